@@ -25,7 +25,8 @@ namespace VMS.TPS.Common.Model.API
         {
             const string Point = "{'gantry': 270, 'couch': 0, 'collimator': 0, 'weight': 0}";
             Node setup = Node.Parse(
-                "{'name': 'kV setup', 'number': 99, 'setup': true, 'rotation': 'NONE', 'machine': 'Linac1', 'energy': '6',"
+                "{'name': 'kV setup', 'number': 99, 'setup': true, 'rotation': 'NONE',"
+                + "'machine': 'Linac1', 'energy': '6',"
                 + "'distance': 1000, 'isocenter': [0, 0, 0], 'points': [" + Point + "," + Point + "]}");
             if (others.Length > 0)
                 foreach (string key in new[] { "machine", "isocenter" }) setup.Fields[key] = others[0][key].Value;
@@ -48,8 +49,14 @@ namespace VMS.TPS.Common.Model.API
         public MLC MLC { get { return HasMlc ? new MLC(owner) : null; } }
         public Technique Technique { get { return new Technique(owner, IsArc ? "ARC" : "STATIC"); } }
         public string EnergyModeDisplayName { get { return this["energy"].Text + "X"; } }
-        public ExternalBeamTreatmentUnit TreatmentUnit { get { return new ExternalBeamTreatmentUnit(owner, Read(description)); } }
-        public IEnumerable<BeamCalculationLog> CalculationLogs { get { return Each(new[] { new BeamCalculationLog() }); } }
+        public ExternalBeamTreatmentUnit TreatmentUnit
+        {
+            get { return new ExternalBeamTreatmentUnit(owner, Read(description)); }
+        }
+        public IEnumerable<BeamCalculationLog> CalculationLogs
+        {
+            get { return Each(new[] { new BeamCalculationLog() }); }
+        }
 
         public MetersetValue Meterset
         {
@@ -70,7 +77,8 @@ namespace VMS.TPS.Common.Model.API
             get
             {
                 var points = this["points"].Items.Where(point => plan is ExternalPlanSetup);
-                return new ControlPointCollection(owner, points.Select((p, n) => new ControlPoint(owner, p, n, HasMlc)));
+                return new ControlPointCollection(
+                    owner, points.Select((p, n) => new ControlPoint(owner, p, n, HasMlc)));
             }
         }
 
@@ -97,7 +105,8 @@ namespace VMS.TPS.Common.Model.API
         public VVector GetSourceLocation(double gantryAngle)
         {
             Enter();
-            double gantry = gantryAngle * Math.PI / 180, couch = this["points"].Items[0]["couch"].Number * Math.PI / 180;
+            double gantry = gantryAngle * Math.PI / 180;
+            double couch = this["points"].Items[0]["couch"].Number * Math.PI / 180;
             int[] sign = plan.set.image.grid.Sign;
             var toward = new VVector(
                 sign[0] * Math.Sin(gantry) * Math.Cos(couch), sign[1] * -Math.Cos(gantry),
@@ -109,7 +118,10 @@ namespace VMS.TPS.Common.Model.API
     public class ControlPointCollection : SerializableObject, IEnumerable<ControlPoint>
     {
         readonly List<ControlPoint> points;
-        internal ControlPointCollection(Patient patient, IEnumerable<ControlPoint> all) : base(patient) { points = all.ToList(); }
+        internal ControlPointCollection(Patient patient, IEnumerable<ControlPoint> all) : base(patient)
+        {
+            points = all.ToList();
+        }
         public int Count { get { return Read(points).Count; } }
         public ControlPoint this[int index] { get { return Read(points)[index]; } }
         public IEnumerator<ControlPoint> GetEnumerator() { return Read(points).GetEnumerator(); }
@@ -149,7 +161,10 @@ namespace VMS.TPS.Common.Model.API
     public class ExternalBeamTreatmentUnit : ApiDataObject
     {
         readonly Node beam;
-        internal ExternalBeamTreatmentUnit(Patient patient, Node beam) : base(patient, beam["machine"].Text) { this.beam = beam; }
+        internal ExternalBeamTreatmentUnit(Patient patient, Node beam) : base(patient, beam["machine"].Text)
+        {
+            this.beam = beam;
+        }
         public double SourceAxisDistance { get { return Read(beam)["distance"].Number; } }
     }
 

@@ -182,7 +182,10 @@ namespace VMS.TPS.Common.Model.API
         public VVector Origin { get { return Layout.Origin; } }
         public string UID { get { return "1.2.246.352.71.7." + (uint)Read(field).GetHashCode(); } }
         public DoseValue DoseMax3D { get { return Shown(Read(field).Values.Max()); } }
-        public DoseValue VoxelToDoseValue(int voxelValue) { Enter(); return Shown((voxelValue - RawAtZero) / RawPerGray); }
+        public DoseValue VoxelToDoseValue(int voxelValue)
+        {
+            Enter(); return Shown((voxelValue - RawAtZero) / RawPerGray);
+        }
         public DoseValue GetDoseToPoint(VVector at) { Enter(); return Shown(field.At(at)); }
 
         public VVector DoseMax3DLocation

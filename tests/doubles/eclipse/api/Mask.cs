@@ -52,7 +52,8 @@ namespace VMS.TPS.Common.Model.API
             int[] from = PerAxis(a => Math.Max(low[a], Low[a])), to = PerAxis(a => Math.Min(high[a], High[a]));
             for (int k = from[2]; k < to[2] && from[0] < to[0]; k++)
                 for (int j = from[1]; j < to[1]; j++)
-                    Array.Copy(Inside, Index(from[0], j, k), result.Inside, result.Index(from[0], j, k), to[0] - from[0]);
+                    Array.Copy(
+                        Inside, Index(from[0], j, k), result.Inside, result.Index(from[0], j, k), to[0] - from[0]);
             return result;
         }
 
@@ -81,7 +82,8 @@ namespace VMS.TPS.Common.Model.API
             }
             Mask result = Window(low, high);
             bool[] mine = result.Inside, theirs = other.Window(low, high).Inside;
-            for (int n = 0; n < mine.Length; n++) mine[n] = theirs[n] ? (mine[n] ? both : onlyOther) : mine[n] && onlyThis;
+            for (int n = 0; n < mine.Length; n++)
+                mine[n] = theirs[n] ? (mine[n] ? both : onlyOther) : mine[n] && onlyThis;
             return result;
         }
 
@@ -104,7 +106,8 @@ namespace VMS.TPS.Common.Model.API
                     double reach = step < 0 ? down[axis] : up[axis];
                     var costs = new int[whole(reach, axis)];
                     for (int s = 0; s < costs.Length; s++)
-                        costs[s] = Math.Min((int)Math.Round(Reach * Math.Pow((s + 1 - Surface[axis]) / reach, 2)), Reach);
+                        costs[s] =
+                            Math.Min((int)Math.Round(Reach * Math.Pow((s + 1 - Surface[axis]) / reach, 2)), Reach);
                     for (int n = 0; n < before.Length; n++)
                     {
                         int own = before[n];

@@ -48,7 +48,8 @@ namespace VMS.TPS.Common.Model.API
             Site.Require(types.Contains(entry.Type), "Unknown objective type " + entry.Type);
             if (!entry.Type.EndsWith("nto")) entry.Structure = plan.set.Find(objective["structure"].Text);
             string side = objective["operator"].Text ?? "Upper";
-            entry.Operator = (OptimizationObjectiveOperator)Enum.Parse(typeof(OptimizationObjectiveOperator), side, true);
+            entry.Operator =
+                (OptimizationObjectiveOperator)Enum.Parse(typeof(OptimizationObjectiveOperator), side, true);
             foreach (var field in objective.Fields) entry.With(field.Key, field.Value);
             Put(entry);
         }
@@ -83,7 +84,8 @@ namespace VMS.TPS.Common.Model.API
             Site.Require(!structure.IsEmpty, "The structure " + structure.id + " is empty");
             Site.Require(side != OptimizationObjectiveOperator.None, "The objective needs an operator");
             Site.Gray(dose);
-            return new Entry { Type = type, Structure = structure, Operator = side }.With("dose", dose.Dose * Site.DoseFactor);
+            return new Entry { Type = type, Structure = structure, Operator = side }
+                .With("dose", dose.Dose * Site.DoseFactor);
         }
 
         OptimizationObjective Wrap(Entry entry)
@@ -108,7 +110,10 @@ namespace VMS.TPS.Common.Model.API
             }
         }
 
-        public bool UseJawTracking { get { return Read(jawTracking); } set { plan.EditPlan(() => jawTracking = value); } }
+        public bool UseJawTracking
+        {
+            get { return Read(jawTracking); } set { plan.EditPlan(() => jawTracking = value); }
+        }
 
         public OptimizationPointObjective AddPointObjective(
             Structure structure, OptimizationObjectiveOperator objectiveOperator, DoseValue dose, double volume,
@@ -149,13 +154,15 @@ namespace VMS.TPS.Common.Model.API
                 .With("start", startDosePercentage).With("end", endDosePercentage).With("falloff", fallOff);
             return new OptimizationNormalTissueParameter(owner, Add(entry, priority, () =>
             {
-                foreach (string key in entry.Values.Keys) Site.InRange(entry[key], 0, double.MaxValue, "The NTO's " + key);
+                foreach (string key in entry.Values.Keys)
+                    Site.InRange(entry[key], 0, double.MaxValue, "The NTO's " + key);
             }));
         }
 
         public OptimizationNormalTissueParameter AddAutomaticNormalTissueObjective(double priority)
         {
-            return new OptimizationNormalTissueParameter(owner, Add(new Entry { Type = "auto_nto" }, priority, () => { }));
+            return new OptimizationNormalTissueParameter(
+                owner, Add(new Entry { Type = "auto_nto" }, priority, () => { }));
         }
 
         public OptimizationIMRTBeamParameter AddBeamSpecificParameter(
@@ -231,7 +238,9 @@ namespace VMS.TPS.Common.Model.API
     {
         internal OptimizationLineObjective(Entry entry) : base(entry) { }
 
-        /// <summary>From lists under "dose" and "volume", or else a line from the whole volume down to "dose".</summary>
+        /// <summary>
+        /// From lists under "dose" and "volume", or else a line from the whole volume down to "dose".
+        /// </summary>
         public DVHPoint[] CurveData
         {
             get
@@ -240,7 +249,8 @@ namespace VMS.TPS.Common.Model.API
                 bool listed = values["dose"].Value is object[];
                 double[] doses = listed ? values["dose"].Numbers : new[] { 0, entry["dose"] };
                 double[] volumes = listed ? values["volume"].Numbers : new[] { 100, entry["volume"] };
-                return doses.Zip(volumes, (dose, volume) => new DVHPoint(new DoseValue(dose, Site.Unit), volume, "%")).ToArray();
+                return doses.Zip(
+                    volumes, (dose, volume) => new DVHPoint(new DoseValue(dose, Site.Unit), volume, "%")).ToArray();
             }
         }
     }

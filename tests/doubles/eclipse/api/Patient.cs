@@ -104,7 +104,10 @@ namespace VMS.TPS.Common.Model.API
 
         public Patient Patient { get { return Read(owner); } }
         public IEnumerable<PlanSetup> PlanSetups { get { return Each(plans); } }
-        public IEnumerable<ExternalPlanSetup> ExternalPlanSetups { get { return PlanSetups.OfType<ExternalPlanSetup>(); } }
+        public IEnumerable<ExternalPlanSetup> ExternalPlanSetups
+        {
+            get { return PlanSetups.OfType<ExternalPlanSetup>(); }
+        }
         public IEnumerable<PlanSum> PlanSums { get { return Each(sums); } }
         public bool CanAddPlanSetup(StructureSet structureSet) { Enter(); return Site.Modifying; }
         public bool CanRemovePlanSetup(PlanSetup planSetup) { Enter(); return Site.Modifying && Removable(planSetup); }

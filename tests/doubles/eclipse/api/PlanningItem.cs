@@ -77,7 +77,8 @@ namespace VMS.TPS.Common.Model.API
             return data == null ? DoseValue.UndefinedDose() : data.DoseAt(volume / data.Whole(volumePresentation));
         }
 
-        public double GetVolumeAtDose(Structure structure, DoseValue dose, VolumePresentation requestedVolumePresentation)
+        public double GetVolumeAtDose(
+            Structure structure, DoseValue dose, VolumePresentation requestedVolumePresentation)
         {
             Enter();
             double gray = Gray(dose);
@@ -117,7 +118,8 @@ namespace VMS.TPS.Common.Model.API
             double grayPerBin = width / present(1).Dose;
             string unit = how == VolumePresentation.Relative ? "%" : "cm\u00b3";
             curve = Enumerable.Range(0, (int)(MaxDose.Dose / width) + 2)
-                .Select(n => new DVHPoint(present(n * grayPerBin), ShareAt(n * grayPerBin) * Whole(how), unit)).ToArray();
+                .Select(
+                    n => new DVHPoint(present(n * grayPerBin), ShareAt(n * grayPerBin) * Whole(how), unit)).ToArray();
         }
 
         public DVHPoint[] CurveData { get { return curve; } }

@@ -53,8 +53,14 @@ namespace VMS.TPS.Common.Model.API
             Edit(() => { CheckUnapproved(); change(); }, call);
         }
 
-        DoseValue Defined(double gray) { return double.IsNaN(Read(gray)) ? DoseValue.UndefinedDose() : Site.Absolute(gray); }
-        void Scale(double factor) { if (field != null && !double.IsNaN(factor)) field = field.Map((at, gray) => gray * factor); }
+        DoseValue Defined(double gray)
+        {
+            return double.IsNaN(Read(gray)) ? DoseValue.UndefinedDose() : Site.Absolute(gray);
+        }
+        void Scale(double factor)
+        {
+            if (field != null && !double.IsNaN(factor)) field = field.Map((at, gray) => gray * factor);
+        }
 
         public new string Id
         {
@@ -71,7 +77,10 @@ namespace VMS.TPS.Common.Model.API
         public string TargetVolumeID { get { return Read(target) == null ? "" : target.id; } }
         public bool IsDoseValid { get { return Read(field) != null; } }
         public bool IsTreated { get { return Read(false); } }
-        public PatientOrientation TreatmentOrientation { get { return Grid.Orientation(Read(description)["position"].Text); } }
+        public PatientOrientation TreatmentOrientation
+        {
+            get { return Grid.Orientation(Read(description)["position"].Text); }
+        }
         public IEnumerable<Beam> Beams { get { return Each(beams); } }
         public OptimizationSetup OptimizationSetup { get { return Read(setup); } }
         public string PhotonCalculationModel { get { return GetCalculationModel(CalculationType.PhotonVolumeDose); } }
@@ -83,12 +92,19 @@ namespace VMS.TPS.Common.Model.API
 
         public PlanSetupApprovalStatus ApprovalStatus
         {
-            get { return Read(approved) ? PlanSetupApprovalStatus.PlanningApproved : PlanSetupApprovalStatus.UnApproved; }
+            get
+            {
+                return Read(approved) ? PlanSetupApprovalStatus.PlanningApproved : PlanSetupApprovalStatus.UnApproved;
+            }
         }
 
         public RTPrescription RTPrescription
         {
-            get { return Read(description)["prescriptions"].Items.Length == 0 ? null : new RTPrescription(owner, description); }
+            get
+            {
+                return Read(description)["prescriptions"].Items.Length == 0
+                    ? null : new RTPrescription(owner, description);
+            }
         }
 
         public double PlanNormalizationValue
@@ -135,7 +151,8 @@ namespace VMS.TPS.Common.Model.API
         const OptimizationOption Restart = OptimizationOption.RestartOptimization;
         bool optimized;
 
-        internal ExternalPlanSetup(Course course, StructureSet set, Node description) : base(course, set, description) { }
+        internal ExternalPlanSetup(
+            Course course, StructureSet set, Node description) : base(course, set, description) { }
         bool HasArcs { get { return beams.Any(beam => beam.direction != GantryDirection.None); } }
 
         /// <summary>A calculation that cannot be done, or that a test has ordered to fail, only says so.</summary>
@@ -173,7 +190,8 @@ namespace VMS.TPS.Common.Model.API
             return new CalculationResult(Calculate(call, possible, () =>
             {
                 hasLeafMotions = true;
-                if (dose && field == null) field = DoseField.From(description["optimized_dose"], description["position"].Text);
+                if (dose && field == null)
+                    field = DoseField.From(description["optimized_dose"], description["position"].Text);
             }));
         }
 
@@ -197,10 +215,16 @@ namespace VMS.TPS.Common.Model.API
 
         public OptimizerResult OptimizeVMAT() { return OptimizeVMAT(""); }
         public OptimizerResult OptimizeVMAT(string mlcId) { return Run(true, 1, Restart, mlcId); }
-        public OptimizerResult OptimizeVMAT(OptimizationOptionsVMAT options) { return Run(true, 1, options.start, options.mlc); }
+        public OptimizerResult OptimizeVMAT(OptimizationOptionsVMAT options)
+        {
+            return Run(true, 1, options.start, options.mlc);
+        }
         public CalculationResult CalculateLeafMotions() { return Deliver("CalculateLeafMotions", true, false); }
         public CalculationResult CalculateDose() { return Deliver("CalculateDose", false, true); }
-        public CalculationResult CalculateLeafMotionsAndDose() { return Deliver("CalculateLeafMotionsAndDose", true, true); }
+        public CalculationResult CalculateLeafMotionsAndDose()
+        {
+            return Deliver("CalculateLeafMotionsAndDose", true, true);
+        }
     }
 
     public class CalculationResult

@@ -8,7 +8,10 @@ namespace VMS.TPS.Common.Model.API
     {
         readonly Node plan;
         internal RTPrescription(Patient patient, Node plan) : base(patient, "Prescription") { this.plan = plan; }
-        public int? NumberOfFractions { get { return Read(plan)["rt_prescription_fractions"].Count ?? plan["fractions"].Count; } }
+        public int? NumberOfFractions
+        {
+            get { return Read(plan)["rt_prescription_fractions"].Count ?? plan["fractions"].Count; }
+        }
         public string Site { get { return Read(""); } }
         public string Status { get { return Read("Approved"); } }
         public string Technique { get { return Read(""); } }

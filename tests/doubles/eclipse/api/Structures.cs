@@ -6,7 +6,9 @@ using VMS.TPS.Common.Model.Types;
 
 namespace VMS.TPS.Common.Model.API
 {
-    /// <summary>A geometry that never changes, computed when first needed. Only a drawn one keeps its contours.</summary>
+    /// <summary>
+    /// A geometry that never changes, computed when first needed. Only a drawn one keeps its contours.
+    /// </summary>
     sealed class Shape
     {
         internal readonly Lazy<ILookup<int, VVector[]>> Drawn;
@@ -57,7 +59,8 @@ namespace VMS.TPS.Common.Model.API
             foreach (double size in structure["sizes"].Numbers)
             {
                 var polygon = new VVector[(int)size];
-                for (int n = 0; n < polygon.Length; n++) polygon[n] = new VVector(points[at++], points[at++], points[at++]);
+                for (int n = 0; n < polygon.Length; n++)
+                    polygon[n] = new VVector(points[at++], points[at++], points[at++]);
                 yield return polygon;
             }
         }
@@ -115,7 +118,10 @@ namespace VMS.TPS.Common.Model.API
         public string UID { get { return Read(uid); } }
         public Image Image { get { return Read(image); } }
         public IEnumerable<Structure> Structures { get { return Each(structures); } }
-        public bool CanAddStructure(string dicomType, string id) { Enter(); return Site.Modifying && Addable(dicomType, id); }
+        public bool CanAddStructure(string dicomType, string id)
+        {
+            Enter(); return Site.Modifying && Addable(dicomType, id);
+        }
         public bool CanRemoveStructure(Structure structure) { Enter(); return Site.Modifying && Removable(structure); }
 
         public Structure AddStructure(string dicomType, string id)
@@ -275,7 +281,10 @@ namespace VMS.TPS.Common.Model.API
         public SegmentVolume Xor(SegmentVolume other) { return SegmentVolume.Xor(other); }
         public SegmentVolume Not() { return SegmentVolume.Not(); }
         public SegmentVolume Margin(double marginInMM) { return SegmentVolume.Margin(marginInMM); }
-        public SegmentVolume AsymmetricMargin(AxisAlignedMargins margins) { return SegmentVolume.AsymmetricMargin(margins); }
+        public SegmentVolume AsymmetricMargin(AxisAlignedMargins margins)
+        {
+            return SegmentVolume.AsymmetricMargin(margins);
+        }
         public bool IsPointInsideSegment(VVector point) { Enter(); CheckSegment(); return Contains(point); }
         public bool CanConvertToHighResolution() { Enter(); return Site.Modifying && !fine && !approved; }
 
@@ -299,7 +308,8 @@ namespace VMS.TPS.Common.Model.API
         public bool CanEditSegmentVolume(out string errorMessage)
         {
             Enter();
-            errorMessage = approved ? "The structure is approved" : Site.Modifying ? "" : "Modifications have not begun";
+            errorMessage =
+                approved ? "The structure is approved" : Site.Modifying ? "" : "Modifications have not begun";
             return errorMessage == "";
         }
 

@@ -60,7 +60,8 @@ static class Host
     static void Serve(string requestPath, string replyPath)
     {
         Thread.CurrentThread.CurrentCulture = CultureInfo.InvariantCulture;
-        var requests = new StreamReader(new FileStream(requestPath, FileMode.Open, FileAccess.Read, FileShare.ReadWrite));
+        var requests =
+            new StreamReader(new FileStream(requestPath, FileMode.Open, FileAccess.Read, FileShare.ReadWrite));
         var replies = new StreamWriter(new FileStream(replyPath, FileMode.Open, FileAccess.Write, FileShare.ReadWrite));
         var json = new JavaScriptSerializer();
         for (string line; (line = requests.ReadLine()) != null; replies.Flush())
@@ -91,7 +92,8 @@ static class Host
                 return null;
             default:
                 Site.Require(idle.WaitOne(0), "A script is already running");
-                foreach (var pair in request["env"].Fields) Environment.SetEnvironmentVariable(pair.Key, (string)pair.Value);
+                foreach (var pair in request["env"].Fields)
+                    Environment.SetEnvironmentVariable(pair.Key, (string)pair.Value);
                 exception = null;
                 idle.Reset();
                 clicks.Add(request["path"].Text);
