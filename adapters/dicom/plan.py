@@ -11,8 +11,10 @@ from ...core.case import Beam, Position, Prescription
 from ...core.errors import InputError
 from ...core.matching import named
 from ...core.structure import Structure
+from ..arcs import ControlPoint, beams_of
 from .files import RtFile, reading
 
+_SENSES = {"CW": 1, "CC": -1, "NONE": 0}
 _SET_UP = ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM")
 
 
@@ -119,34 +121,16 @@ def _position(plan: Dataset, beam: Dataset) -> Position:
 
 
 def _read_beam(beam: Dataset, position: Position) -> Iterator[Beam]:
-    """A fixed beam, or each stretch of an arc over which the beam is on."""
     points = beam.ControlPointSequence
     if len(points) < int(beam.get("NumberOfControlPoints") or 0):
         raise ValueError(f"beam {beam.BeamNumber} has fewer control points than it states")
     if not points[0].get("IsocenterPosition"):
         raise InputError(f"beam {beam.BeamNumber} has no isocentre.")
     isocentre = tuple(float(value) for value in reversed(points[0].IsocenterPosition))
-    distance = float(beam.get("SourceAxisDistance") or 1000)
+    return beams_of(list(map(_point, points)), isocentre, position, float(beam.get("SourceAxisDistance") or 1000))
 
-    stretches: list[tuple[float, float, float]] = []  # couch, and first and last gantry angle, unwrapped
-    gantry, couch = float(points[0].GantryAngle), float(points[0].get("PatientSupportAngle") or 0)
-    sense, weight = 0, None
-    weights = [point.get("CumulativeMetersetWeight") for point in points]
-    has_weights = len(points) > 2 and None not in weights and weights[-1] > weights[0]
-    for index, point in enumerate(points):
-        start, angle = gantry, point.get("GantryAngle")
-        if angle is not None:
-            turn = (float(angle) - gantry) * sense % 360
-            is_full_circle = turn == 0 and len(points) == 2 and index == 1
-            gantry = gantry + sense * (360 if is_full_circle else turn) if sense else float(angle)
-        if point.get("PatientSupportAngle") is not None:
-            couch = float(point.PatientSupportAngle)
-        if (index or len(points) == 1) and not (has_weights and weights[index] == weight):
-            start = start if sense else gantry
-            if stretches and stretches[-1][0] == couch and stretches[-1][2] == start:
-                start = stretches.pop()[1] if (gantry - start) * (start - stretches[-1][1]) >= 0 else start
-            stretches.append((couch, start, gantry))
-        sense = {"CW": 1, "CC": -1, "NONE": 0}.get(point.get("GantryRotationDirection"), sense)
-        weight = weights[index]
-    for couch, first, last in stretches:
-        yield Beam(isocentre, min(first, last) % 360, min(abs(last - first), 360), couch, position, distance)
+
+def _point(point: Dataset) -> ControlPoint:
+    values = (point.get(keyword) for keyword in ("GantryAngle", "PatientSupportAngle", "CumulativeMetersetWeight"))
+    gantry, couch, weight = (None if value is None else float(value) for value in values)
+    return ControlPoint(gantry, couch, _SENSES.get(point.get("GantryRotationDirection")), weight)

@@ -9,12 +9,11 @@ from ...core.case import UNREADABLE
 from ...core.limits import require_within
 from ...core.slabs import Outline, Slices
 from ...core.structure import Role, Structure
+from ..outlines import axial_outlines, contours_of, role_of
 from .files import RtFile, reading
 
 _CONTOUR_DATA = 0x30060050
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
-_ROLES: dict[str, Role] = {"EXTERNAL": "body", "PTV": "ptv", "CONTROL": "helper", "AVOIDANCE": "helper"}
-_FLAT_MM = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def read_structures(file: RtFile) -> StructureSet:
         if len(names) < len(rois):
             raise ValueError("two structures have one ROI number")
         roles: dict[int, Role] = {
-            int(item.ReferencedROINumber): _ROLES.get(str(item.get("RTROIInterpretedType", "")).upper(), "other")
+            int(item.ReferencedROINumber): role_of(str(item.get("RTROIInterpretedType", "")))
             for item in dataset.get("RTROIObservationsSequence") or ()
             if item.get("ReferencedROINumber") is not None
         }
@@ -60,13 +59,10 @@ def read_structures(file: RtFile) -> StructureSet:
         slices = Slices([(drawn or [], roles.get(number) == "body") for number, drawn in outlines.items()])
         structures, passed_over = {}, []
         for number, name in names.items():
-            if (drawn := outlines[number]) and (shape := slices.contours(drawn)):
-                require_within(len(shape.z_mm), "planes in a structure", f"'{name}'")
-                litres = np.ptp(shape.bounds_mm, axis=0).prod() / 1e6
-                require_within(litres, "litres in the box around a structure", f"'{name}'", "Look for a stray contour.")
+            if shape := contours_of(outlines[number], slices, name):
                 structures[number] = Structure(name, shape, roles.get(number, "other"))
             else:
-                passed_over.append((name, _why_no_volume(contours[number], drawn)))
+                passed_over.append((name, _why_no_volume(contours[number], outlines[number])))
         return StructureSet(structures, tuple(passed_over), frozenset(frames - {""}))
 
 
@@ -77,22 +73,15 @@ def _contour_text(contour: Dataset) -> bytes:
 
 
 def _outlines(contours: list[Dataset], name: str) -> list[Outline] | None:
-    """None if they are not axial."""
-    outlines = []
+    polygons = []
     for contour in contours:
         if str(contour.get("ContourGeometricType", "")).upper() not in _CLOSED or not (text := _contour_text(contour)):
             continue
         points = np.array(text.split(b"\\"), float).reshape(-1, 3)
         if len(points) < int(contour.get("NumberOfContourPoints") or 0):
             raise ValueError(f"a contour of '{name}' has fewer points than it states")
-        if not np.isfinite(points).all():
-            raise ValueError(f"a point of '{name}' is not a number")
-        require_within(np.abs(points).max(), "mm from the origin", f"a point of '{name}'")
-        if np.ptp(points[:, 2]) > _FLAT_MM:
-            return None
-        if len(points) >= 3:
-            outlines.append((float(points[0, 2]), np.ascontiguousarray(points[:, 1::-1])))
-    return outlines
+        polygons.append(points)
+    return axial_outlines(polygons, name)
 
 
 def _why_no_volume(contours: list[Dataset], outlines: list[Outline] | None) -> str:
