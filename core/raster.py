@@ -1,5 +1,7 @@
 """Shapes to voxels. A voxel is 4 x 4 x 4 sample points, one bit each, so set operations are exact within it."""
 
+from functools import reduce
+
 import numpy as np
 
 from .grid import Array, Grid
@@ -11,6 +13,12 @@ _OFFSETS = np.indices((SAMPLES,) * 3).reshape(3, -1).T - (SAMPLES - 1) / 2
 _FROM_CENTRE = np.argsort((_OFFSETS**2).sum(1), kind="stable").astype(np.uint64)
 _FIRST_BITS = np.r_[np.uint64(0), np.cumsum(np.uint64(1) << _FROM_CENTRE)]
 CENTRE_BITS = _FIRST_BITS[8]
+_FIRST_BITS_OF_EIGHTH = {
+    eighth: np.r_[
+        np.uint64(0), np.cumsum(np.uint64(1) << _FROM_CENTRE[((_OFFSETS[_FROM_CENTRE] > 0) == eighth).all(1)])
+    ]
+    for eighth in np.ndindex(2, 2, 2)
+}
 
 
 def share_of(bits: Array) -> Array:
@@ -23,9 +31,19 @@ def bits_of(share: Array) -> Array:
 
 
 def rasterize(shape: Contours | Occupancy, grid: Grid) -> Array:
-    if isinstance(shape, Occupancy):
-        return bits_of(shape.grid.resample(shape.share, grid) * shape.grid.covered(grid))
-    return stack_layers(slab_layers(shape, fill_planes(shape, grid), sample_planes(grid)))
+    if isinstance(shape, Contours):
+        return stack_layers(slab_layers(shape, fill_planes(shape, grid), sample_planes(grid)))
+    if np.any(np.divide(shape.grid.spacing_mm, grid.spacing_mm) > 0.75):
+        return bits_of(_shares_on(shape, grid))
+    # Finer voxels tell where in a voxel the structure lies, so each eighth is filled apart.
+    halves = Grid.filling(grid.bounds_mm, np.divide(grid.spacing_mm, 2))
+    counts = np.rint(np.clip(_shares_on(shape, halves), 0, 1) * 8).astype(np.uint8)
+    eighths = (first[counts[z::2, y::2, x::2]] for (z, y, x), first in _FIRST_BITS_OF_EIGHTH.items())
+    return reduce(np.bitwise_or, eighths)
+
+
+def _shares_on(shape: Occupancy, grid: Grid) -> Array:
+    return shape.grid.resample(shape.share, grid) * shape.grid.covered(grid)
 
 
 def sample_planes(grid: Grid) -> Array:
