@@ -80,3 +80,4 @@ class PlannedDose:
     is_weighted: bool = False  # biologically, so not physical dose
     is_trial: bool = False  # from the built-in beam model
     algorithm: str = ""  # as far as it is known
+    normalization: str = ""  # in words, where a planning system tells it

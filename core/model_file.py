@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from .approval import Decision
+from .approval import Decision, in_force
 from .calibration import POOLED, Calibration
 from .errors import InputError
 from .limits import require_within
 from .methods import method_named
 from .model import Model, Validation
 from .peers import Peers
+from .proposal import ModelCard
 from .protocol.schema import Protocol
 from .ranges import ModelRange
 from .record import Record
@@ -113,6 +114,19 @@ def load_model(path: Path) -> Model:
         return _decode(_members(path))
 
 
+def read_card(path: Path) -> ModelCard:
+    with _reading(path):
+        members = _members(path)
+        decisions, checksum = _DECISION_LIST.validate_json(members.pop(_DECISIONS)), _checksum(members)
+        manifest, decision = _Manifest.model_validate_json(members[_MANIFEST]), in_force(decisions, checksum)
+        state = decision.state if decision else "draft"
+        return ModelCard(path, Protocol.model_validate(manifest.protocol), manifest.range, state, checksum)
+
+
+def _checksum(content: dict[str, bytes]) -> str:
+    return sha256(b"".join(name.encode() + sha256(content[name]).digest() for name in sorted(content))).hexdigest()
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
@@ -140,7 +154,7 @@ def _members(path: Path) -> dict[str, bytes]:
 
 def _decode(members: dict[str, bytes]) -> Model:
     decisions = _DECISION_LIST.validate_json(members.pop(_DECISIONS))
-    checksum = sha256(b"".join(name.encode() + sha256(members[name]).digest() for name in sorted(members))).hexdigest()
+    checksum = _checksum(members)
     manifest = _Manifest.model_validate_json(members.pop(_MANIFEST))
     arrays = {
         name.removesuffix(".npy"): np.lib.format.read_array(BytesIO(content), allow_pickle=False)

@@ -7,6 +7,17 @@ from .structure import Region
 
 ObjectiveType = Literal["min_dose", "min_dvh", "uniform_dose", "max_dose", "max_dvh", "max_mean", "max_eud", "falloff"]
 
+_LABELS: dict[ObjectiveType, str] = {
+    "min_dose": "Minimum",
+    "min_dvh": "Min DVH",
+    "uniform_dose": "Uniform",
+    "max_dose": "Maximum",
+    "max_dvh": "Max DVH",
+    "max_mean": "Max mean",
+    "max_eud": "Max EUD",
+    "falloff": "Fall-off",
+}
+
 
 @dataclass(frozen=True)
 class Falloff:
@@ -47,6 +58,13 @@ class Objective:
             raise ValueError(f"a {self.type} objective has the wrong parameters")
         if not (self.dose_gy >= 0 and self.weight > 0):
             raise ValueError("an objective needs a dose of zero or more and a positive weight")
+
+    @property
+    def label(self) -> str:
+        exponent = "" if self.a is None else f", a = {self.a:g}"
+        return (
+            _LABELS[self.type] + exponent + ("" if self.volume_percent is None else f" at {self.volume_percent:.3g}%")
+        )
 
     @property
     def asks_for_dose(self) -> bool:

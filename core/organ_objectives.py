@@ -14,13 +14,17 @@ _NEAR_MAXIMUM_CC = 1.0
 _NEAR_MAXIMUM_PERCENT = 2.0
 
 
-def organ_objectives(patient: Patient, organ: Organ, prediction: Prediction | None) -> Iterator[Objective]:
+def organ_objectives(
+    patient: Patient, organ: Organ, prediction: Prediction | None, alpha: float | None = None
+) -> Iterator[Objective]:
     """Without a usable prediction the protocol's goals are the objectives, as for a planner without a model."""
     weight = getattr(patient.protocol.weights, organ.rules.priority)
     part = organ.optimized
     if part and organ.is_spared and patient.outside_body_share(part) < 1:
         if prediction and prediction.dvhs[part].is_learned:
-            wanted = list(_predicted(patient, organ, part, prediction.dvhs[part], weight))
+            wanted = list(
+                _predicted(patient, organ, part, prediction.dvhs[part], weight, alpha or patient.protocol.alpha)
+            )
         else:
             wanted = [_fixed(patient, part, goal, weight, "goal") for goal in organ.goals]
         yield from (_capped(patient, organ, objective) for objective in wanted)
@@ -39,8 +43,10 @@ def sparing_objectives(organs: Iterable[Organ], weight: float = 1.0) -> list[Obj
     return [Objective(part.name, part.region, "max_eud", 0.0, weight, source, a=2.0) for part in parts]
 
 
-def _predicted(patient: Patient, organ: Organ, part: Part, dvh: PredictedDvh, weight: float) -> Iterator[Objective]:
-    alpha, eud_a = patient.protocol.alpha, organ.rules.eud_a
+def _predicted(
+    patient: Patient, organ: Organ, part: Part, dvh: PredictedDvh, weight: float, alpha: float
+) -> Iterator[Objective]:
+    eud_a = organ.rules.eud_a
     measures: list[tuple[Measure, ObjectiveType, float | None, str]] = [("eud", "max_eud", eud_a, "EUD")]
     if eud_a != 1 and any(goal.rule.metric.kind == "Mean" for goal in organ.goals + organ.hard_limits):
         measures.append(("mean", "max_eud", 1.0, "mean"))

@@ -96,6 +96,7 @@ class Check:
     gaps: tuple[str, ...]
     is_trial_dose: bool
     unchecked_limits: tuple[str, ...]  # organs that have hard limits and no contours
+    normalization: str = ""
 
     @property
     def is_complete(self) -> bool:
@@ -104,6 +105,12 @@ class Check:
     @property
     def is_flagged(self) -> bool:
         return bool(self.flags)
+
+    @property
+    def verdict(self) -> str:
+        if not self.is_complete:
+            return "Incomplete, and flagged" if self.is_flagged else "Incomplete"
+        return "Flagged" if self.is_flagged else "No flags"
 
     @cached_property
     def flags(self) -> tuple[str, ...]:

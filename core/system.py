@@ -1,9 +1,11 @@
 """What priorplan needs of a planning system."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from .case import Case, PlannedDose
+from .errors import Notice
 from .objective import Objective
 from .structure import Structure
 
@@ -23,13 +25,58 @@ class PlanSource(Protocol):
         ...
 
 
+@dataclass(frozen=True)
+class Competitor:
+    """A planner's objective that pulls at the same tissue as one of ours. `why_kept` if it cannot be replaced."""
+
+    key: int
+    text: str
+    why_kept: str | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The plan's objectives as they were last read. `locked` says why nothing may be written."""
+
+    listed: tuple[str, ...] = ()
+    competitors: tuple[Competitor, ...] = ()
+    can_undo: bool = False
+    locked: str | None = None
+    notices: tuple[Notice, ...] = ()
+
+
 class PlanningSystem(PlanSource, Protocol):
+    name: str
     is_clinical: bool  # whether its plans can reach a patient
 
-    def write_objectives(self, objectives: Sequence[Objective], body: Structure) -> None:
-        """Makes the helper structures, and replaces the objectives that were written before."""
+    def read_again(self) -> None:
+        """Until then, `read_case` gives the case as it was first read, and a write is refused if that has changed."""
+        ...
+
+    def standing(self, objectives: Sequence[Objective]) -> Standing: ...
+
+    def write_objectives(
+        self,
+        objectives: Sequence[Objective],
+        body: Structure,
+        replacing: Collection[int] = (),
+        about: Mapping[str, Any] | None = None,
+    ) -> tuple[Notice, ...]:
+        """Makes the helper structures, and replaces ours and the competitors with these keys. `about` is recorded."""
+        ...
+
+    def undo(self) -> tuple[Notice, ...]:
+        """Brings back the objectives from before the last write."""
         ...
 
     def optimize(self) -> None: ...
 
-    def scale_dose(self, factor: float) -> None: ...
+    def scale_dose(self, factor: float) -> None:
+        """Not asked of a clinical system, where normalizing is the planner's step."""
+        ...
+
+    def other_plans(self) -> Sequence[str]:
+        """The patient's other plans with a dose on the same scan."""
+        ...
+
+    def read_other_dose(self, plan: str) -> PlannedDose: ...

@@ -1,14 +1,16 @@
 """The flow, once for every way in: read, match, predict, set objectives, optimize, check."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from .advice import anatomy_notices, prediction_notices
 from .case import Case
+from .dvh import Dvh
 from .errors import InputError, Notice
 from .methods.base import Method, PriorPlan
 from .metrics import FineMeasure
-from .model import Model, Prediction
+from .model import Model, PredictedDvh, Prediction
 from .objective import Objective
 from .organ_objectives import organ_objectives
 from .patient import Patient
@@ -32,6 +34,13 @@ class Forecast:
     prediction: Prediction
     objectives: tuple[Objective, ...]
     notices: tuple[Notice, ...]
+
+    def predicted_for(self, objective: Objective) -> PredictedDvh:
+        return next(dvh for part, dvh in self.prediction.dvhs.items() if part.name == objective.structure)
+
+    def aimed_at(self, objective: Objective) -> Dvh:
+        """The curve that a predicted objective stems from, times its alpha."""
+        return Dvh.from_curve(self.predicted_for(objective).dose_gy * (objective.alpha or 1))
 
 
 def read_prior_plan(
@@ -69,18 +78,31 @@ def forecast(
     )
 
 
-def plan(system: PlanningSystem, forecast: Forecast) -> tuple[Notice, ...]:
+def apply(
+    system: PlanningSystem, forecast: Forecast, replacing: Collection[int] = (), about: Mapping[str, Any] | None = None
+) -> tuple[Notice, ...]:
+    if refusal := why_not_applied(system, forecast):
+        raise InputError(refusal)
+    return system.write_objectives(forecast.objectives, forecast.patient.body, replacing, about)
+
+
+def why_not_applied(system: PlanningSystem, forecast: Forecast) -> str | None:
     if system.is_clinical and forecast.model.state != "approved":
-        raise InputError("Only an approved model may write to a clinical plan. See: priorplan model approve --help")
+        return "Only an approved model may write to a clinical plan. See: priorplan model approve --help"
     if forecast.patient.case.radiation != "photon":
-        raise InputError(f"A plan with {forecast.patient.case.radiation} cannot be optimized with a photon model.")
-    return optimize(system, forecast.patient, forecast.objectives)
+        return f"A plan with {forecast.patient.case.radiation} cannot be optimized with a photon model."
+    return None
 
 
-def optimize(system: PlanningSystem, patient: Patient, objectives: Sequence[Objective]) -> tuple[Notice, ...]:
+def plan(system: PlanningSystem, forecast: Forecast) -> tuple[Notice, ...]:
+    return (*apply(system, forecast), *optimize(system, forecast.patient))
+
+
+def optimize(system: PlanningSystem, patient: Patient) -> tuple[Notice, ...]:
     """One pass, then the protocol's normalization as far as the limits of critical organs allow."""
-    system.write_objectives(objectives, patient.body)
     system.optimize()
+    if system.is_clinical:
+        return (Notice(f"Normalizing is left to you; the protocol's rule is {patient.protocol.normalization}."),)
     measure, rule = FineMeasure(system.read_dose().dose), patient.protocol.normalization
     achieved = measure.value(rule.metric, patient.levels[0].whole.region, patient.prescription_gy)
     if not achieved:
@@ -99,4 +121,7 @@ def optimize(system: PlanningSystem, patient: Patient, objectives: Sequence[Obje
 
 
 def check(system: PlanSource, forecast: Forecast) -> Check:
-    return check_dose(forecast.patient, forecast.prediction, system.read_dose())
+    planned, patient = system.read_dose(), forecast.patient
+    if planned.dose.grid != patient.dose_grid:
+        raise InputError("The dose is on another grid than the plan had when it was read. Read the plan again.")
+    return replace(check_dose(patient, forecast.prediction, planned), normalization=planned.normalization)

@@ -31,22 +31,32 @@ def describe_crash(error: Exception) -> str:
     return f"priorplan failed unexpectedly ({type(error).__name__}: {error}). Set PRIORPLAN_DEBUG=1 to see where."
 
 
-def _guarded(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
+def _trying(job: Callable[[], Result], case: str) -> Result | Refusal:
     try:
         # As in a worker of a batch, so that a case alone sums in the same order and gives the same digits.
         with threadpool_limits(1, "blas"):
-            return job(item)
+            return job()
     except InputError as error:
-        return Refusal(item.name, str(error))
+        return Refusal(case, str(error))
     except Exception as error:
-        return Refusal(item.name, describe_crash(error))
+        return Refusal(case, describe_crash(error))
+
+
+def guarded(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
+    return _trying(lambda: job(item), item.name)
+
+
+def attempt(job: Callable[[], object]) -> str:
+    """Why it failed, or nothing."""
+    result = _trying(job, "")
+    return result.reason if isinstance(result, Refusal) else ""
 
 
 def run_batch(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | Refusal]:
     """Results come in the order of the items, each as soon as it is ready."""
     if len(items) < 2:
-        return (_guarded(job, item) for item in items)
+        return (guarded(job, item) for item in items)
     from joblib import Parallel, cpu_count, delayed
 
     parallel = Parallel(min(cpu_count(), len(items), 8), return_as="generator", max_nbytes=None)
-    return parallel(delayed(_guarded)(job, item) for item in items)  # type: ignore[return-value]
+    return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]

@@ -19,10 +19,11 @@ from ..core.workflow import Forecast
 from .batch import Refusal
 from .cohort import CohortRecord, Row, organ_rows
 from .members import Exported, Member
-from .reports.case import render_report, verdict
+from .reports.case import render_report
 from .reports.case_json import context_of, objectives_json, prediction_json, qa_json
 from .reports.cohort import cohort_files
 from .reports.eligibility import eligibility_files, summary
+from .reports.exports import export_files
 from .result_folder import ResultFolder
 
 DONE, FLAGGED, FAILED = 0, 1, 2
@@ -52,13 +53,15 @@ class Jobs:
     any_regime: bool = False
     selection: Selection = field(default_factory=Selection)
 
-    def predict(self, member: Exported, with_dose: bool = False) -> Outcome:
+    def predict(self, member: Exported, with_dose: bool = False, with_exports: bool = False) -> Outcome:
         system = member.open()
         folder = self._folder(member, system.identity)
         forecast = self._forecast(member, system.read_case(), with_dose=with_dose)
         files = _forecast_files(forecast) | {"report.html": render_report(member.name, forecast, None, True)}
         if forecast.prediction.dose is not None:
             files["dose.dcm"] = system.dose_file(forecast.prediction.dose, "Predicted dose")
+        if with_exports:
+            files |= export_files(member.name, forecast)
         folder.write(files, _context(forecast))
         return Outcome(member.name, DONE, f"{len(forecast.objectives)} objectives", (), folder.path / "report.html")
 
@@ -132,7 +135,7 @@ def _checked(
     row = Row(
         case=name,
         date=forecast.patient.case.date,
-        result=verdict(check),
+        result=check.verdict,
         reasons=(*check.gaps, *check.flags),
         organs=organ_rows(check),
         agreement_score=check.agreement_score,

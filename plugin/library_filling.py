@@ -1,5 +1,6 @@
 """Puts DICOM exports into a library, and finds them again."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,32 @@ class Added:
     duplicates: int = 0
     unchanged: int = 0
     passed_over: list[Refusal] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"New: {self.new}; duplicates: {self.duplicates}; added before: {self.unchanged}."
+
+    def count(self, library: Library, case: str, result: Staged | Refusal, signature: str, tell: Tell) -> None:
+        """Commits a staged plan."""
+        if isinstance(result, Refusal):
+            self.passed_over.append(result)
+            tell(case, f"passed over. {result.reason}")
+            return
+        name, is_new = library.commit(result, signature)
+        self.new, self.duplicates = self.new + is_new, self.duplicates + (not is_new)
+        if not is_new:
+            tell(case, f"a duplicate of {name} in contours and dose. If it is a correction, remove that one first.")
+        elif result.entry and result.entry.review.problem:
+            tell(case, f"added as {name}, still to be settled. {result.entry.review.problem}")
+        if is_new and result.entry and IDENTIFIER in result.entry.marks:
+            tell(case, f"a structure's name in {name} seems to name the patient, and is stored as it is.")
+
+
+def holdings(library: Library) -> str:
+    counts = Counter(entry.status for entry in library.entries())
+    cure = " Settle them in one table: priorplan library export, then priorplan library import." * bool(
+        counts["unsettled"]
+    )
+    return f"The library has {', '.join(f'{counts[s]} {s}' for s in ('ready', 'unsettled', 'excluded'))}.{cure}"
 
 
 def open_or_start(root: Path, protocol: str | Path | None) -> Library:
@@ -59,21 +86,7 @@ def add(
         return library.stage(system.read_case(), system.read_dose(), member.choices, tags)
 
     for done, (member, result) in enumerate(zip(pending, run_batch(stage, pending), strict=True), 1):
-        if isinstance(result, Refusal):
-            added.passed_over.append(result)
-            tell(member.name, f"passed over. {result.reason}")
-        else:
-            name, is_new = library.commit(result, signatures[member.name])
-            added.new, added.duplicates = added.new + is_new, added.duplicates + (not is_new)
-            if not is_new:
-                tell(
-                    member.name,
-                    f"a duplicate of {name} in contours and dose. If it is a correction, remove that one first.",
-                )
-            elif result.entry and result.entry.review.problem:
-                tell(member.name, f"added as {name}, still to be settled. {result.entry.review.problem}")
-            if is_new and result.entry and IDENTIFIER in result.entry.marks:
-                tell(member.name, f"a structure's name in {name} seems to name the patient, and is stored as it is.")
+        added.count(library, member.name, result, signatures[member.name], tell)
         progress("Adding plans", done, len(pending))
     return added
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from ..adapters.dicom.sources import RESULTS_MARKER
 from ..core.errors import InputError
 from ..core.storage import require_writable, write_files
+from .reports.exports import SHEET, TEMPLATE
 
-_OURS = ("prediction.json", "objectives.json", "qa.json", "dose.dcm")
+_OURS = ("prediction.json", "objectives.json", "qa.json", "dose.dcm", SHEET, TEMPLATE)
 
 
 def _digest(text: str) -> bytes:

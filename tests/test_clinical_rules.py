@@ -45,6 +45,8 @@ def warnings(notices):
 
 
 class InMemory:
+    is_clinical = False
+
     def __init__(self, patient):
         self.patient = patient
 
@@ -63,7 +65,8 @@ class InMemory:
 
 def planned(patient):
     system = InMemory(patient)
-    workflow.optimize(system, patient, workflow.objectives_for(patient, None))
+    system.write_objectives(workflow.objectives_for(patient, None), patient.body)
+    workflow.optimize(system, patient)
     return system.dose
 
 

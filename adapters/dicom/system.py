@@ -1,17 +1,19 @@
 """DICOM files as a planning system. The plan that it makes lives in memory; the input files are only read."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from ...core.case import Case, PlannedDose
-from ...core.errors import InputError
+from ...core.errors import InputError, Notice
 from ...core.grid import Dose
 from ...core.objective import Objective
 from ...core.planning.optimizer import optimize
 from ...core.preparation import dose_grid_for, grid_holding
 from ...core.structure import Structure
+from ...core.system import Standing
 from ...core.voxels import Voxelizer
 from .export import Export
 from .files import reading
@@ -20,12 +22,12 @@ from .writing import dose_file
 
 
 class DicomSystem:
+    name = "DICOM files"
     is_clinical = False
 
     def __init__(self, source: Source, dose_path: Path | None = None) -> None:
         self._export = Export(source, dose_path)
-        self._objectives: tuple[Objective, ...] = ()
-        self._body: Structure | None = None
+        self._written: list[tuple[tuple[Objective, ...], Structure]] = []
         self._planned: PlannedDose | None = None
 
     @cached_property
@@ -43,18 +45,50 @@ class DicomSystem:
         self._planned = self._planned or self._export.read_dose()
         return self._planned
 
-    def write_objectives(self, objectives: Sequence[Objective], body: Structure) -> None:
-        self._objectives, self._body = tuple(objectives), body
+    def read_again(self) -> None:
+        """The files were read once; a plan made from them stays theirs."""
+
+    @property
+    def objectives(self) -> tuple[Objective, ...]:
+        return self._written[-1][0] if self._written else ()
+
+    def standing(self, objectives: Sequence[Objective]) -> Standing:
+        return Standing(
+            tuple(f"{o.structure} {o.label}: {o.dose_gy:.2f} Gy" for o in self.objectives), can_undo=bool(self._written)
+        )
+
+    def write_objectives(
+        self,
+        objectives: Sequence[Objective],
+        body: Structure,
+        replacing: Collection[int] = (),
+        about: Mapping[str, Any] | None = None,
+    ) -> tuple[Notice, ...]:
+        if tuple(objectives) != self.objectives:
+            self._written.append((tuple(objectives), body))
+        return ()
+
+    def undo(self) -> tuple[Notice, ...]:
+        if not self._written:
+            raise InputError("There is nothing to undo.")
+        self._written.pop()
+        return ()
 
     def optimize(self) -> None:
-        if self._body is None or not any(objective.asks_for_dose for objective in self._objectives):
+        if not any(objective.asks_for_dose for objective in self.objectives):
             raise InputError("There is nothing to optimize: no objective asks for dose in a target.")
-        dose_grid = dose_grid_for(self._case, self._body)
+        objectives, body = self._written[-1]
+        dose_grid = dose_grid_for(self._case, body)
         # An organ that leaves the dose grid is spared as a whole all the same.
-        drawn = [item.region for item in self._objectives if item.region is not self._body]
-        grid = grid_holding(drawn, dose_grid)
-        dose = optimize(self._objectives, self._case.beams, self._body, Voxelizer(grid))
+        grid = grid_holding([item.region for item in objectives if item.region is not body], dose_grid)
+        dose = optimize(objectives, self._case.beams, body, Voxelizer(grid))
         self._planned = PlannedDose(dose.on(dose_grid), is_trial=True)
+
+    def other_plans(self) -> Sequence[str]:
+        return ()
+
+    def read_other_dose(self, plan: str) -> PlannedDose:
+        raise InputError(f"The case has no plan '{plan}'.")
 
     def scale_dose(self, factor: float) -> None:
         planned = self.read_dose()

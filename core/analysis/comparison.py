@@ -1,7 +1,7 @@
 """Two plans of a patient, two sets of such plans, or two sets with no patient in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..grid import Array
 from ..methods.dose_at_distance import DoseAtDistance
 from ..methods.levels import per_governing_level
 from ..metrics import FineMeasure, parse_metric
-from ..patient import Patient
+from ..patient import Part, Patient
 from ..qa import require_whole_course
 from ..traits import traits_of
 from .statistics import Agreement, wilcoxon_p
@@ -66,10 +66,9 @@ class Comparison:
     dose_at_distance: dict[str, list[DoseAtDistance]]
 
 
-def measure_plan(name: str, scan: str, patient: Patient, planned: PlannedDose) -> Measured:
-    require_whole_course(patient, planned)
-    measure, metrics, curves = FineMeasure(planned.dose, patient.body), {}, {}
-    wanted = [
+def _compared(patient: Patient) -> list[tuple[str, Part, float, Iterable[str]]]:
+    """Each structure's label, part, prescription and metrics."""
+    wanted: list[tuple[str, Part, float, Iterable[str]]] = [
         (f"Target at {share:.0%}", level.whole, level.prescription_gy, (*TARGET_METRICS, *["CI"] * int(share == 1)))
         for share, level in zip(patient.level_doses, patient.levels, strict=True)
     ]
@@ -82,9 +81,23 @@ def measure_plan(name: str, scan: str, patient: Patient, planned: PlannedDose) -
         )
         for organ in patient.organs
     ]
-    for label, part, prescription_gy, texts in wanted:
-        values = {text: measure.value(parse_metric(text), part.region, prescription_gy) for text in texts}
-        metrics |= {(label, text): value for text, value in values.items() if value is not None}
+    return wanted
+
+
+def plan_metrics(patient: Patient, planned: PlannedDose) -> dict[tuple[str, str], float]:
+    require_whole_course(patient, planned)
+    measure = FineMeasure(planned.dose, patient.body)
+    values = {
+        (label, text): measure.value(parse_metric(text), part.region, prescription_gy)
+        for label, part, prescription_gy, texts in _compared(patient)
+        for text in texts
+    }
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def measure_plan(name: str, scan: str, patient: Patient, planned: PlannedDose) -> Measured:
+    metrics, curves = plan_metrics(patient, planned), {}
+    for label, part, _, _ in _compared(patient):
         if (dvh := dvh_on_grid(patient.voxels(part), patient.grid, planned.dose)).is_known:
             curves[label] = dvh.curve_gy()
     parts, _ = geometry_of(patient, planned.dose)

@@ -4,7 +4,7 @@ import io
 import sys
 
 from ...core.errors import InputError
-from . import cases, commissioning, library, models, planning
+from . import cases, clinic, commissioning, library, models, planning
 from .options import FAILED, group
 
 app = group("Knowledge-based radiotherapy planning. Exit status: 0 done, 1 flagged, 2 refused, incomplete or failed.")
@@ -21,6 +21,9 @@ for command in (
     planning.check,
     cases.protocols,
 ):
+    app.command()(command)
+app.command("open")(clinic.open_)
+for command in (clinic.install, clinic.doctor, clinic.harvest, clinic.records):
     app.command()(command)
 app.add_typer(library.app, name="library")
 app.add_typer(models.app, name="model")

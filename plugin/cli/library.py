@@ -1,7 +1,6 @@
 """The `library` commands."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,11 +29,9 @@ def _open(root: Path) -> "Library":
 
 def _say_state(library: "Library", text: str) -> None:
     from .. import console
+    from ..library_filling import holdings
 
-    counts = Counter(entry.status for entry in library.entries())
-    console.say(f"{text} The library has {', '.join(f'{counts[s]} {s}' for s in ('ready', 'unsettled', 'excluded'))}.")
-    if counts["unsettled"]:
-        console.say("Settle them in one table: priorplan library export, then priorplan library import.")
+    console.say(f"{text} {holdings(library)}")
 
 
 @app.command()
@@ -57,7 +54,7 @@ def add(
     library = library_filling.open_or_start(root, protocol)
     with console.progress_bars() as progress:
         added = library_filling.add(library, members, tags, progress, console.warn)
-    _say_state(library, f"New: {added.new}; duplicates: {added.duplicates}; added before: {added.unchanged}.")
+    _say_state(library, str(added))
     if (added.unchanged or added.duplicates) and (tag or match or prescription or fractions or choices):
         console.warn(
             "Note", "the options apply to new plans only. Change the others with library tag, or in the table."

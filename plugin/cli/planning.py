@@ -56,6 +56,7 @@ def predict(
     model: ModelFile,
     out: Out,
     dose: Annotated[bool, typer.Option("--dose", help="Also write the predicted dose, as dose.dcm.")] = False,
+    export: Annotated[bool, typer.Option("--export", help="Also an objective sheet and an Eclipse template.")] = False,
     match: Matches = None,
     prescription: Prescriptions = None,
     fractions: Fractions = None,
@@ -68,7 +69,7 @@ def predict(
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
     jobs = _jobs(model, out, members, any_regime)
-    _exit(_run(lambda member: jobs.predict(member, dose), members))
+    _exit(_run(lambda member: jobs.predict(member, dose, export), members))
 
 
 def plan(

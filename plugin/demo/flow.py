@@ -68,7 +68,8 @@ class Phantom:
         system = self.member.open()
         patient = prepare(system.read_case(), protocol, self.member.choices)
         spared = [organ for organ in patient.organs if organ.slot != self.neglected]
-        workflow.optimize(system, patient, [*workflow.objectives_for(patient, None), *sparing_objectives(spared)])
+        system.write_objectives([*workflow.objectives_for(patient, None), *sparing_objectives(spared)], patient.body)
+        workflow.optimize(system, patient)
         write_files(self.folder, {"RD.dcm": system.dose_file(system.read_dose().dose, "Synthetic plan")})
 
 

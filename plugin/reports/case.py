@@ -1,12 +1,15 @@
 """The report: one self-contained page that leads with the verdict."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from markupsafe import Markup
+from matplotlib.axes import Axes
 
 from ...core.calibration import BAND
+from ...core.dvh import Dvh
 from ...core.patient import Organ, Part, Patient
 from ...core.qa import Check
 from ...core.workflow import Forecast
@@ -22,10 +25,13 @@ class Panel:
     percentiles: tuple[float, ...] = ()
 
 
-def verdict(check: Check) -> str:
-    if not check.is_complete:
-        return "Incomplete, and flagged" if check.is_flagged else "Incomplete"
-    return "Flagged" if check.is_flagged else "No flags"
+@dataclass(frozen=True)
+class DvhPlot:
+    """`draw` takes the axes to draw on, or makes its own."""
+
+    part: Part
+    is_flagged: bool
+    draw: Callable[..., Axes]
 
 
 def render_report(case_name: str, forecast: Forecast, check: Check | None, show_objectives: bool) -> bytes:
@@ -40,26 +46,27 @@ def render_report(case_name: str, forecast: Forecast, check: Check | None, show_
         warnings=[notice.text for notice in forecast.notices if notice.serious],
         notes=[notice.text for notice in forecast.notices if not notice.serious],
         check=check,
-        verdict=check and verdict(check),
-        panels=list(_panels(forecast, check)),
+        verdict=check and check.verdict,
+        panels=[Panel(each.part.name, each.is_flagged, plots.svg(each.draw())) for each in dvh_plots(forecast, check)],
         boxes=list(_boxes(forecast, check)) if "neighbours" in forecast.model.options else [],
         techniques=Counter(technique for found in similar for technique in found.techniques.tolist()),
         band_percent=round(100 * BAND),
     )
 
 
-def _panels(forecast: Forecast, check: Check | None) -> Iterator[Panel]:
+def dvh_plots(forecast: Forecast, check: Check | None, planned: Mapping[Part, Dvh] | None = None) -> Iterator[DvhPlot]:
+    """`planned` shows a plan that has not been checked."""
     patient, predicted = forecast.patient, forecast.prediction.dvhs
-    planned = check.dvhs if check else {}
+    planned = check.dvhs if check else {part: dvh for part, dvh in (planned or {}).items() if dvh.is_known}
     flagged = {result.part for result in check.targets if result.is_flagged} if check else set()
     flagged |= {r.organ.whole for r in check.organs if r.is_flagged or r.broken_limits} if check else set()
     hottest = [dvh.dose_gy[0] for dvh in (*predicted.values(), *planned.values()) if len(dvh.dose_gy)]
     top_gy = 1.04 * max(*hottest, patient.prescription_gy)
 
-    def panel(part: Part, marks: list[plots.Mark], low_gy: float) -> Panel:
+    def panel(part: Part, marks: list[plots.Mark], low_gy: float) -> DvhPlot:
         best_gy = similar.best * patient.prescription_gy if (similar := predicted[part].similar) else None
-        axes = plots.dvh(predicted[part], best_gy, planned.get(part), part in flagged, marks, (low_gy, top_gy))
-        return Panel(part.name, part in flagged, plots.svg(axes))
+        shown = predicted[part], best_gy, planned.get(part), part in flagged, marks, (low_gy, top_gy)
+        return DvhPlot(part, part in flagged, partial(plots.dvh, *shown))
 
     for organ in sorted(patient.organs, key=lambda organ: organ.whole not in flagged):
         yield panel(organ.whole, list(_marks(patient, organ)), 0)

@@ -66,11 +66,11 @@ def objectives_json(forecast: Forecast) -> bytes:
     helpers = {
         item.structure: recipe(item.region) for item in forecast.objectives if not isinstance(item.region, Structure)
     }
-    objectives = [_objective(item) for item in forecast.objectives]
+    objectives = [objective_json(item) for item in forecast.objectives]
     return encode({**context_of(forecast), "objectives": objectives, "helper_structures": helpers})
 
 
-def _objective(item: Objective) -> dict[str, Any]:
+def objective_json(item: Objective) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "structure": item.structure,
         "type": item.type,

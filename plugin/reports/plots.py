@@ -26,7 +26,11 @@ Mark = tuple[float, float, bool]  # dose, volume in percent, and whether it is a
 
 
 def _axes(across: str, up: str, width: float = 3.1, height: float = 2.15) -> Axes:
-    axes = Figure(figsize=(width, height)).add_axes((0.52 / width, 0.4 / height, 1 - 0.62 / width, 1 - 0.46 / height))
+    box = (0.52 / width, 0.4 / height, 1 - 0.62 / width, 1 - 0.46 / height)
+    return _styled(Figure(figsize=(width, height)).add_axes(box), across, up)
+
+
+def _styled(axes: Axes, across: str, up: str) -> Axes:
     axes.set_xlabel(across, fontsize=8, labelpad=1)
     axes.set_ylabel(up, fontsize=8, labelpad=1)
     axes.tick_params(labelsize=8)
@@ -37,8 +41,8 @@ def _axes(across: str, up: str, width: float = 3.1, height: float = 2.15) -> Axe
     return axes
 
 
-def _dvh_axes(across: str = "Dose (Gy)") -> Axes:
-    axes = _axes(across, "Volume (%)")
+def _dvh_axes(across: str = "Dose (Gy)", onto: Axes | None = None) -> Axes:
+    axes = _styled(onto, across, "Volume (%)") if onto else _axes(across, "Volume (%)")
     axes.set(ylim=(0, 102), yticks=[0, 25, 50, 75, 100])
     return axes
 
@@ -59,8 +63,9 @@ def dvh(
     is_flagged: bool,
     marks: Sequence[Mark],
     dose_range_gy: tuple[float, float],
+    onto: Axes | None = None,
 ) -> Axes:
-    axes, points = _dvh_axes(), predicted.estimate.points
+    axes, points = _dvh_axes(onto=onto), predicted.estimate.points
     axes.set_xlim(dose_range_gy)
     axes.fill_betweenx(VOLUME_PERCENT, predicted.lower_gy, predicted.upper_gy, color=BAND, linewidth=0)
     if best_gy is not None:

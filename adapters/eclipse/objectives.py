@@ -1,0 +1,53 @@
+"""Our objectives in Eclipse's types and priorities."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import sqrt
+
+from ...core.errors import InputError
+from ...core.objective import Objective
+from ..link.native import Dialect, Native
+
+MOST_PRIORITY = 1000
+# Eclipse has no uniform objective: a lower and an upper point at one dose penalize both sides alike.
+_POINTS = {
+    "min_dose": [("Lower", 100.0)],
+    "max_dose": [("Upper", 0.0)],
+    "uniform_dose": [("Lower", 100.0), ("Upper", 0.0)],
+}
+
+
+def priorities(objectives: Sequence[Objective]) -> list[int]:
+    """Ten times the root of the weight, which is the range that planners use. A constraint gets twice the highest."""
+    own = [min(max(round(10 * sqrt(item.weight)), 1), MOST_PRIORITY // 2) for item in objectives]
+    return [2 * max(own) if item.is_constraint else value for item, value in zip(objectives, own, strict=True)]
+
+
+def natives(objective: Objective, name: str, priority: int) -> Iterator[Native]:
+    def native(kind: str, **values: float) -> Native:
+        values = {field: round(value, 3) for field, value in values.items()} | {"weight": priority}
+        return Native(structure="" if kind == "NTO" else name, kind=kind, values=values)
+
+    if falloff := objective.falloff:
+        # Eclipse's fall-off is exponential; this rate allows as much dose in all as our straight line.
+        rate = round(min(max(2 / falloff.distance_mm, 0.01), 1), 2)
+        yield native(
+            "NTO", distance_mm=0, start_percent=100 * falloff.high, end_percent=100 * falloff.low, falloff=rate
+        )
+    elif objective.type == "max_mean" or objective.a == 1:
+        yield native("Mean", dose_gy=objective.dose_gy)
+    elif objective.a is not None:
+        if not 1 <= objective.a <= 40:
+            raise InputError(f"Eclipse takes EUD exponents from 1 to 40; {objective.structure} has {objective.a:g}.")
+        yield native("Upper gEUD", dose_gy=objective.dose_gy, a=objective.a)
+    else:
+        own = "Lower" if objective.asks_for_dose else "Upper", objective.volume_percent or 0.0
+        for kind, percent in _POINTS.get(objective.type, [own]):
+            yield native(kind, dose_gy=objective.dose_gy, volume_percent=percent)
+
+
+def _translate(objectives: Sequence[Objective], names: Mapping[str, str]) -> list[Native]:
+    ranked = zip(objectives, priorities(objectives), strict=True)
+    return [each for item, priority in ranked for each in natives(item, names[item.structure], priority)]
+
+
+ECLIPSE = Dialect(_translate, mutes=False)

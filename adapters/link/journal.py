@@ -1,0 +1,126 @@
+"""Which of a plan's objectives are ours, and how to take an apply back.
+
+The planner may have edited the plan since, or closed it without saving, so the journal is always read against the
+objectives as they stand.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from ...core.record import Record
+from ...core.records import PlanRecords
+from .helpers import Step
+from .native import Native, beyond, found_in, without
+
+Outcome = Literal["done", "taken back", "partly done"]
+
+
+class Edit(Record):
+    """One write. Objectives go by their place in the plan's list."""
+
+    make: tuple[Step, ...] = ()
+    remove: tuple[int, ...] = ()
+    reweigh: tuple[tuple[int, float], ...] = ()
+    add: tuple[Native, ...] = ()
+    delete: tuple[str, ...] = ()
+
+    def applied_to(self, objectives: Sequence[Native]) -> list[Native]:
+        weights = dict(self.reweigh)
+        kept = [(index, each) for index, each in enumerate(objectives) if index not in self.remove]
+        return [each.with_weight(weights[index]) if index in weights else each for index, each in kept] + [*self.add]
+
+
+class Change(Record):
+    """An edit as it is journalled before it is written. `parent` is the apply that was in force."""
+
+    before: tuple[Native, ...]
+    edit: Edit
+    parent: str | None
+
+    @property
+    def after(self) -> list[Native]:
+        return self.edit.applied_to(self.before)
+
+    def rollback(self, present: Sequence[Native]) -> Edit:
+        """Straight after a failure, when whatever differs is ours, even if it was stored wrongly or in part."""
+        weights = [(index, self.before[index].values["weight"]) for index, _ in self.edit.reweigh]
+        extra, missing, reweigh = beyond(present, self.before), without(self.before, present), []
+        for index, weight in reversed(weights):
+            alike = (at for at in reversed(extra) if present[at].with_weight(weight).is_like(self.before[index]))
+            if found_in(missing, [self.before[index]]) and (at := next(alike, None)) is not None:
+                extra.remove(at)
+                missing = without(missing, [self.before[index]])
+                reweigh.append((at, weight))
+        return Edit(remove=tuple(extra), reweigh=tuple(reweigh), add=tuple(missing))
+
+    def reversal(self, present: Sequence[Native], structures: Sequence[str]) -> tuple[Edit, list[Native]]:
+        """The edit that takes back what shows of this one, and the objectives that it cannot bring back."""
+        extra, missing = beyond(present, self.before), beyond(self.before, present)
+        remove, reweigh, lost = found_in(present, self.edit.add, extra), [], []
+        for index, weight in sorted(self.edit.reweigh, reverse=True):
+            original = self.before[index]
+            free = set(extra) - set(remove) - set(dict(reweigh))
+            if found := found_in(present, [original.with_weight(weight)], free):
+                reweigh.append((found[0], original.values["weight"]))
+            elif found_in(self.before, [original], missing):
+                lost.append(original)
+        has_sole = any(each.is_sole for index, each in enumerate(present) if index not in remove)
+        gone = [self.before[i] for i in found_in(self.before, [self.before[i] for i in self.edit.remove], missing)]
+        add = [each for each in gone if (not has_sole if each.is_sole else each.structure in structures)]
+        return Edit(remove=tuple(remove), reweigh=tuple(reweigh), add=tuple(add)), lost + without(gone, add)
+
+
+class Journal:
+    def __init__(self, records: PlanRecords) -> None:
+        self._records, self._events = records, records.of_plan()
+        self.changes = {
+            event.id: Change.model_validate(event.details["change"])
+            for event in self._events
+            if event.kind in ("apply", "undo")
+        }
+        self._applies = [event.id for event in self._events if event.kind == "apply"]
+
+    def begin(self, kind: Literal["apply", "undo"], change: Change, about: dict[str, Any]) -> str:
+        return self._records.add(kind, {**about, "change": change.model_dump(mode="json")}).id
+
+    def end(self, change: str, outcome: Outcome, helpers_cc: dict[str, float | None]) -> None:
+        self._records.add("outcome", {"of": change, "outcome": outcome, "helpers_cc": helpers_cc})
+
+    def helpers_cc(self) -> dict[str, float | None]:
+        """As they were made, for any of the patient's plans."""
+        outcomes = (event for event in self._records.of_patient() if event.kind == "outcome")
+        return {name: cc for event in outcomes for name, cc in event.details["helpers_cc"].items()}
+
+    def ours(self, present: Sequence[Native]) -> set[int]:
+        return {index for name in self._applies for index in found_in(present, self.changes[name].edit.add)}
+
+    def unfinished(self) -> str | None:
+        """The latest change, unless it is known to have been written or taken back in full."""
+        latest = next(reversed(self.changes), None)
+        outcomes = {event.details["of"]: event.details["outcome"] for event in self._events if event.kind == "outcome"}
+        return None if outcomes.get(latest, "partly done") != "partly done" else latest
+
+    def in_force(self, present: Sequence[Native]) -> str | None:
+        """The apply that Undo takes back: the one that left the plan most like it is now."""
+        if (name := self.unfinished()) and _apart(present, (change := self.changes[name]).before):
+            if name in self._applies:
+                return name
+            if _apart(present, change.after):
+                return change.parent
+        states: list[tuple[Sequence[Native], str | None]] = []
+        for name, change in self.changes.items():
+            left = name if name in self._applies else change.parent and self.changes[change.parent].parent
+            states += [(change.before, change.parent), (change.after, left)]
+        nearest = min(reversed(states), key=lambda state: _apart(present, state[0]), default=((), None))[1]
+        showing = (name for name in reversed(self._applies) if found_in(present, self.changes[name].edit.add))
+        return nearest or next(showing, None)
+
+
+def _apart(first: Sequence[Native], second: Sequence[Native]) -> int:
+    return len(first) + len(second) - 2 * len(found_in(first, second))
+
+
+def differences(before: Sequence[Native], present: Sequence[Native]) -> str:
+    """In words; empty if there are none."""
+    parts = {"New": without(present, before), "Missing": without(before, present)}
+    return " ".join(f"{label}: {'; '.join(map(str, found))}." for label, found in parts.items() if found)

@@ -1,0 +1,82 @@
+"""Objectives as a planning system lists them. They carry no tag, so they are known by their values."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from ...core.objective import Objective
+from ...core.record import Record
+
+# How each value is shown, and by how much a planning system may round it.
+_VALUES = {
+    "dose_gy": ("{:.2f} Gy", 0.0051),
+    "low_gy": ("to {:.2f} Gy", 0.0051),
+    "volume_percent": ("at {:.3g}%", 0.051),
+    "volume_cc": ("at {:.3g} cc", 0.0051),
+    "a": ("a = {:g}", 0.051),
+    "start_percent": ("from {:g}%", 0.051),
+    "end_percent": ("to {:g}%", 0.051),
+    "distance_mm": ("distance {:g} mm", 0.051),
+    "falloff": ("fall-off {:g}", 0.0051),
+    "adapts": ("adapted to target levels: {:g}", 0.0),
+    "weight": ("weight {:g}", 0.0051),
+}
+
+
+class Native(Record):
+    """`kind` is the vendor's word. `why_kept` says why Undo could not bring this one back."""
+
+    structure: str
+    kind: str
+    values: dict[str, float]
+    is_constraint: bool = False
+    why_kept: str | None = None
+
+    def __str__(self) -> str:
+        values = [shown.format(self.values[name]) for name, (shown, _) in _VALUES.items() if name in self.values]
+        title = " ".join(filter(None, [self.structure, self.kind, "constraint" * self.is_constraint]))
+        return f"{title}: {', '.join(values)}" if values else title
+
+    @property
+    def is_sole(self) -> bool:
+        """A plan holds one objective that belongs to no structure: Eclipse's for normal tissue."""
+        return self.kind.endswith("NTO")
+
+    def with_weight(self, weight: float) -> Self:
+        return self.model_copy(update={"values": self.values | {"weight": weight}})
+
+    def is_like(self, other: "Native") -> bool:
+        own, others = ((each.structure, each.kind, each.is_constraint, set(each.values)) for each in (self, other))
+        return own == others and all(
+            abs(value - other.values[name]) <= _VALUES.get(name, ("", 0))[1] for name, value in self.values.items()
+        )
+
+
+def found_in(listed: Sequence[Native], sought: Iterable[Native], among: Iterable[int] | None = None) -> list[int]:
+    """A place in `listed` for each of `sought` that has one; the last, since new objectives go at the end."""
+    free, found = sorted(range(len(listed)) if among is None else among, reverse=True), []
+    for each in sought:
+        if (index := next((index for index in free if listed[index].is_like(each)), None)) is not None:
+            free.remove(index)
+            found.append(index)
+    return found
+
+
+def beyond(listed: Sequence[Native], others: Iterable[Native]) -> list[int]:
+    """The places of those that `others` lack."""
+    return sorted(set(range(len(listed))) - set(found_in(listed, others)))
+
+
+def without(listed: Sequence[Native], others: Iterable[Native]) -> list[Native]:
+    return [listed[index] for index in beyond(listed, others)]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`translate` takes the objectives and their structures' names in the plan.
+
+    A system that `mutes` replaces a planner's objective by giving it no weight, and not by deleting it.
+    """
+
+    translate: Callable[[Sequence[Objective], Mapping[str, str]], list[Native]]
+    mutes: bool

@@ -1,0 +1,190 @@
+"""Makes a case and a dose of what a shell sends."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from math import prod
+from typing import cast
+
+import numpy as np
+
+from ...core.case import UNREADABLE, Beam, Case, PlannedDose, Position, Prescription
+from ...core.errors import InputError, Notice
+from ...core.grid import Array, Grid
+from ...core.library.entry import BOOST, marks_in_label
+from ...core.limits import require_within
+from ...core.slabs import Slices
+from ...core.structure import Contours, Occupancy, Structure
+from ..arcs import ControlPoint, beams_of
+from ..layout import Layout, refuse_too_large
+from ..outlines import axial_outlines, contours_of, require_small_box, role_of
+from . import messages
+from .channel import Channel
+from .messages import Lattice, Plan, Shape, ask
+
+_POSITIONS = {
+    f"{end}First{side}": f"{end[0]}F{letters}"
+    for end in ("Head", "Feet")
+    for side, letters in {"Supine": "S", "Prone": "P", "DecubitusLeft": "DL", "DecubitusRight": "DR"}.items()
+}
+_MOST_VOXELS = 3_000_000
+_WITHOUT_GRID = Grid.of(0, 2.0, (1, 1, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    plan: Plan
+    case: Case
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of each structure's shape and role."""
+        return {
+            each.name: sha256(each.role.encode() + _content(each.shape)).hexdigest() for each in self.case.structures
+        }
+
+    def changes_since(self, earlier: "Reading") -> list[str]:
+        """The dose grid does not count, since optimizing may make one."""
+        now, then = self.plan, earlier.plan
+        if (now.patient_id, now.key, now.scan) != (then.patient_id, then.key, then.scan):
+            return ["the patient" if now.patient_id != then.patient_id else "the plan"]
+        names = sorted({name for name, _ in set(self.digests.items()) ^ set(earlier.digests.items())})
+        changed = {
+            "the prescription": (now.prescriptions, now.fractions) != (then.prescriptions, then.fractions),
+            "the beams": self.case.beams != earlier.case.beams,
+        }
+        return [what for what, is_changed in changed.items() if is_changed] + [f"'{name}'" for name in names]
+
+
+def _content(shape: Contours | Occupancy) -> bytes:
+    if isinstance(shape, Occupancy):
+        return repr(shape.grid).encode() + shape.share.tobytes()
+    return shape.z_mm.tobytes() + shape.edges[1].tobytes()
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"The planning system's {what} cannot be used: {error}.") from error
+
+
+def read_plan(channel: Channel) -> Reading:
+    plan = ask(channel, Plan, "plan")[0]
+    _require_whole_course(plan)
+    with _reading("plan"):
+        grid = plan.grid and _layout(plan.grid).grid
+        structures, passed_over, notices = _structures(channel, grid or _WITHOUT_GRID)
+        beams = tuple(_beams(plan)) if plan.radiation == "photon" else ()
+    notices += [Notice(text, True) for text in plan.doubts]
+    if BOOST in marks_in_label(plan.label):
+        text = f"The name '{plan.label}' suggests a boost. Limits and predictions are for a whole course"
+        notices.append(Notice(f"{text}; the dose of other phases is not counted.", True))
+    by_name, empty = {structure.name: structure for structure in structures}, dict(passed_over)
+    prescriptions = tuple(
+        Prescription(dose_gy, by_name.get(name or ""), name in empty)
+        for dose_gy, name in dict.fromkeys((round(each.dose_gy, 4), each.structure) for each in plan.prescriptions)
+        if dose_gy > 0
+    )
+    case = Case(
+        tuple(structures),
+        beams,
+        prescriptions,
+        plan.fractions or None,
+        grid,
+        plan.patient_id,
+        plan.patient_name,
+        plan.label,
+        plan.date,
+        plan.radiation,
+        tuple(passed_over),
+        tuple(notices),
+    )
+    return Reading(plan, case)
+
+
+def _require_whole_course(plan: Plan) -> None:
+    reason = plan.unsupported
+    if others := {each.fractions for each in plan.prescriptions} - {None, plan.fractions}:
+        reason = reason or f"The plan has {plan.fractions} fractions, and its prescription {others.pop()}."
+    if reason:
+        raise InputError(f"{reason} Limits and predictions hold only for one plan that gives the whole course.")
+
+
+def _beams(plan: Plan) -> Iterator[Beam]:
+    if plan.beams and plan.position not in _POSITIONS:
+        raise InputError(f"The patient's position is '{plan.position}', so the side of each beam is unknown.")
+    for beam in plan.beams:
+        along = zip(beam.gantry, beam.couch, beam.weights, strict=True)
+        points = [ControlPoint(gantry, couch, beam.sense, weight) for gantry, couch, weight in along]
+        position = cast(Position, _POSITIONS[plan.position])
+        yield from beams_of(points, beam.isocentre[::-1], position, beam.source_distance_mm)
+
+
+def _structures(channel: Channel, lattice: Grid) -> tuple[list[Structure], list[tuple[str, str]], list[Notice]]:
+    listed, array = ask(channel, messages.Shapes, "structures")
+    lengths = [length for shape in listed.shapes for length in shape.outlines]
+    for amount, of in (
+        (len(listed.shapes), "structures"),
+        (len(lengths), "contours"),
+        (sum(lengths), "contour points"),
+    ):
+        require_within(amount, of, "The plan")
+    # To a tenth of a micron, so that centimetres and millimetres give the same numbers.
+    polygons = iter(np.split(np.frombuffer(array, "<f8").reshape(sum(lengths), 3).round(4), np.cumsum(lengths)[:-1]))
+    drawn = [(shape, [next(polygons) for _ in shape.outlines]) for shape in listed.shapes]
+    outlines = [(shape, axial_outlines([each for each in own if len(each)], shape.name)) for shape, own in drawn]
+    slices = Slices([(own or [], role_of(shape.type) == "body") for shape, own in outlines])
+    structures, passed_over = [], []
+    for shape, own in outlines:
+        found = _voxels(channel, shape, lattice) if shape.box else contours_of(own, slices, shape.name)
+        if found:
+            structures.append(Structure(shape.name, found, role_of(shape.type)))
+        else:
+            passed_over.append(
+                (shape.name, "of unknown slice thickness" if own else "empty" if own == [] else UNREADABLE)
+            )
+    text = "is derived from other structures, and out of date. Update it."
+    return (
+        structures,
+        passed_over,
+        [Notice(f"'{shape.name}' {text}", True) for shape, _ in outlines if shape.is_outdated],
+    )
+
+
+def _voxels(channel: Channel, shape: Shape, lattice: Grid) -> Occupancy | None:
+    """On the dose grid's lattice, divided as finely as the structure's size allows."""
+    box_mm = np.array(shape.box)[:, ::-1]
+    require_small_box(box_mm, shape.name)
+    around = lattice.part(lattice.window_around(box_mm).grown(1))
+    refuse_too_large(around.shape)
+    parts = next((parts for parts in (4, 2) if around.size * parts**3 <= _MOST_VOXELS), 1)
+    grid = Grid.filling(around.bounds_mm, np.divide(around.spacing_mm, parts))
+    wanted = {"corner": grid.bounds_mm[0, ::-1].tolist(), "spacing": grid.spacing_mm[::-1], "size": grid.shape[::-1]}
+    array = ask(channel, messages.Nothing, "voxels", structure=shape.name, **wanted)[1]
+    share = np.frombuffer(array, np.uint8).reshape(grid.shape) / np.float32(255)
+    return Occupancy(grid, share) if share.any() else None
+
+
+def _layout(lattice: Lattice) -> Layout:
+    refuse_too_large(lattice.size)
+    if min(lattice.size) < 2 or min(lattice.spacing) <= 0:
+        raise ValueError("its dose grid has no volume")
+    offsets = [step * np.arange(count) for step, count in zip(np.round(lattice.spacing, 6), lattice.size, strict=True)]
+    return Layout.of(np.round(lattice.origin, 4), np.array(lattice.directions)[::-1], offsets[::-1])
+
+
+def read_dose(channel: Channel, plan: str | None = None) -> PlannedDose:
+    """Of the open plan, or of another by its key."""
+    stated, array = ask(channel, messages.StatedDoseGrid, "dose", plan=plan)
+    with _reading("dose"):
+        layout, (columns, rows, planes) = _layout(stated.grid), stated.grid.size
+        if len(array) != 4 * prod(stated.grid.size):
+            raise ValueError("it does not fill its grid")
+        raw: Array = np.frombuffer(array, stated.type)
+        raw = raw.reshape(planes, columns, rows).swapaxes(1, 2) if stated.is_row_fastest else raw
+        dose = layout.dose(raw.reshape(planes, rows, columns) * stated.scale + stated.offset)
+    return PlannedDose(dose, stated.stale, algorithm=stated.algorithm, normalization=stated.normalization)

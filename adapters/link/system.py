@@ -1,0 +1,204 @@
+"""A plan that is open in RayStation or Eclipse, behind its shell."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from ...core.case import Case, PlannedDose
+from ...core.errors import InputError, Notice
+from ...core.names import listed
+from ...core.objective import Objective
+from ...core.records import PlanRecords
+from ...core.structure import Region, Structure
+from ...core.system import Standing
+from ..eclipse.objectives import ECLIPSE
+from ..raystation.objectives import RAYSTATION
+from . import messages
+from .applying import application, compare_helpers, competitors
+from .channel import Channel, LinkLost, Refused
+from .helpers import is_helper
+from .journal import Change, Edit, Journal, differences
+from .messages import Objectives, ask
+from .reading import Reading, read_dose, read_plan
+
+_DIALECTS = {"RayStation": RAYSTATION, "Eclipse": ECLIPSE}
+
+
+class LinkedPlan:
+    """For reading only."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self.hello = channel, ask(channel, messages.Hello, "hello")[0]
+        self.name: str = self.hello.system
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return read_plan(self._channel)
+
+    @property
+    def identity(self) -> str:
+        return f"{self._reading.plan.patient_id}\n{self._reading.plan.scan}"
+
+    def read_case(self) -> Case:
+        return self._reading.case
+
+    def read_dose(self) -> PlannedDose:
+        return read_dose(self._channel)
+
+    def other_plans(self) -> Sequence[str]:
+        return ask(self._channel, messages.OtherPlans, "other_plans")[0].keys
+
+    def read_other_dose(self, plan: str) -> PlannedDose:
+        return read_dose(self._channel, plan)
+
+    def measure(self, structure: str, volume_percent: Sequence[float]) -> tuple[float | None, Sequence[float] | None]:
+        own = ask(self._channel, messages.Measured, "measure", structure=structure, percent=volume_percent)[0]
+        return own.volume_cc, own.doses_gy
+
+
+class LinkedSystem(LinkedPlan):
+    """A change is one request, so a garbled message or a killed engine cannot stop it half way."""
+
+    is_clinical = True
+
+    def __init__(self, channel: Channel, records: Path) -> None:
+        super().__init__(channel)
+        self._root = records
+        self._made_here: dict[str, list[str]] = {}  # by apply: helpers that no other plan can have used yet
+
+    @property
+    def records(self) -> PlanRecords:
+        plan = self._reading.plan
+        return PlanRecords(self._root, self.name, self.hello.user, plan.patient_id, plan.key)
+
+    @cached_property
+    def _state(self) -> Objectives:
+        return self._list()
+
+    def read_again(self) -> None:
+        now, earlier, self._state = read_plan(self._channel), self._reading, self._list()
+        if now.changes_since(earlier) or now.plan != earlier.plan or now.case.notices != earlier.case.notices:
+            self._reading = now
+
+    def standing(self, objectives: Sequence[Objective]) -> Standing:
+        state, all_listed = self._state, tuple(map(str, self._state.objectives))
+        try:
+            journal = Journal(self.records)
+        except InputError as error:
+            return Standing(listed=all_listed, locked=f"{error} Nothing is written without a record.")
+        notices = ()
+        if (name := journal.unfinished()) and (left := differences(journal.changes[name].before, state.objectives)):
+            is_whole = not differences(journal.changes[name].after, state.objectives)
+            text = "was written in full, but never confirmed" if is_whole else f"did not finish. {left.rstrip('.')}"
+            notices = (Notice(f"The last change to this plan {text}. Apply again, or Undo.", True),)
+        found = tuple(competitors(objectives, state, journal))
+        return Standing(all_listed, found, journal.in_force(state.objectives) is not None, state.locked, notices)
+
+    def write_objectives(
+        self,
+        objectives: Sequence[Objective],
+        body: Structure,
+        replacing: Collection[int] = (),
+        about: Mapping[str, Any] | None = None,
+    ) -> tuple[Notice, ...]:
+        state, journal = self._require_unchanged(), Journal(self.records)
+        planned = application(objectives, replacing, state, journal, _DIALECTS[self.name], self._reading.digests)
+        if planned.edit == Edit():
+            return (Notice("The plan has these objectives already."), *planned.notices)
+        change = Change(before=state.objectives, edit=planned.edit, parent=journal.in_force(state.objectives))
+        return (*self._carry_out("apply", change, journal, dict(about or {}), planned.helpers), *planned.notices)
+
+    def undo(self) -> tuple[Notice, ...]:
+        state, journal = self._require_unchanged(), Journal(self.records)
+        if (name := journal.in_force(state.objectives)) is None:
+            raise InputError("There is nothing to undo: none of the plan's objectives is from priorplan.")
+        undone = journal.changes[name]
+        edit, lost = undone.reversal(state.objectives, list(state.structures))
+        in_use = {each.structure for each in edit.applied_to(state.objectives)}
+        unused = [step.name for step in undone.edit.make if step.name in set(state.structures) - in_use]
+        edit = edit.model_copy(update={"delete": tuple(n for n in unused if n in self._made_here.get(name, ()))})
+        self._carry_out("undo", Change(before=state.objectives, edit=edit, parent=name), journal, {}, {})
+        notices = []
+        if lost:
+            text = f"Not brought back, since the plan was edited meanwhile: {'; '.join(map(str, lost))}."
+            notices.append(Notice(text, True))
+        if left := [name for name in unused if name not in edit.delete]:
+            notices.append(Notice(f"Another plan may use these helper structures, so they stay: {listed(left)}."))
+        return tuple(notices)
+
+    def optimize(self) -> None:
+        ask(self._channel, messages.Nothing, "optimize", revision=self._require_unchanged().revision)
+
+    def scale_dose(self, factor: float) -> None:
+        raise InputError(f"priorplan does not normalize a plan in {self.name}.")
+
+    def _list(self) -> Objectives:
+        return ask(self._channel, Objectives, "objectives")[0]
+
+    def _require_unchanged(self) -> Objectives:
+        earlier, seen = self._reading, self._state
+        changed, state = read_plan(self._channel).changes_since(earlier), self._list()
+        if state.locked:
+            raise InputError(f"{state.locked} Nothing was written.")
+        if changed := changed or ["the objectives"] * (state.objectives != seen.objectives):
+            raise InputError(f"Changed since it was read: {', '.join(changed)}. Nothing was written. Read again.")
+        self._state = state
+        return state
+
+    def _write(self, edit: Edit) -> None:
+        ask(self._channel, messages.Nothing, "write", revision=self._state.revision, **edit.model_dump(mode="json"))
+
+    def _carry_out(
+        self,
+        kind: Literal["apply", "undo"],
+        change: Change,
+        journal: Journal,
+        about: dict[str, Any],
+        helpers: Mapping[str, Region],
+    ) -> list[Notice]:
+        before, name = self._state, journal.begin(kind, change, about)
+        try:
+            self._write(change.edit)
+            self._state = self._list()
+            if wrong := differences(change.after, self._state.objectives):
+                raise InputError(f"{self.name} does not hold what was written. {wrong}")
+            if stayed := [each for each in change.edit.delete if each in self._state.structures]:
+                raise InputError(f"{self.name} did not delete {listed(stayed)}.")
+            notices = list(compare_helpers(helpers, self._state))
+        except LinkLost as error:
+            raise InputError(f"{error} The next click tells whether this change was written.") from error
+        except InputError as error:
+            remains = self._restore(before, change)
+            with suppress(InputError):  # a change without an outcome counts as unfinished
+                journal.end(name, "partly done" if remains else "taken back", {})
+            outcome = f"It could not be taken back in full. {remains}" if remains else "The plan is as it was."
+            raise InputError(f"{error} {outcome}") from error
+        made = {step.name: self._state.structures[step.name] for step in change.edit.make if step.name in helpers}
+        self._made_here[name] = list(made)
+        try:
+            journal.end(name, "done", made)
+        except InputError as error:
+            notices.append(Notice(f"The change was written, but its record is not complete: {error}", True))
+        return notices
+
+    def _restore(self, before: Objectives, change: Change) -> str:
+        """Returns what remains, in words."""
+        try:
+            self._state = self._list()
+            new = [name for name in self._state.structures if is_helper(name) and name not in before.structures]
+            if self._state.revision != before.revision:
+                with suppress(Refused):
+                    self._write(change.rollback(self._state.objectives))
+                self._state = self._list()
+            in_use = {each.structure for each in self._state.objectives}
+            if delete := tuple(name for name in reversed(new) if name not in in_use):
+                with suppress(Refused):
+                    self._write(Edit(delete=delete))
+                self._state = self._list()
+        except InputError as error:
+            return f"{error} The next click tells what remains."
+        left = [name for name in new if name in self._state.structures]
+        helpers = f"New helper structures: {listed(left)}." if left else ""
+        return f"{differences(before.objectives, self._state.objectives)} {helpers}".strip()

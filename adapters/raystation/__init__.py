@@ -1,0 +1,1 @@
+"""RayStation: its objectives, and the shell that runs inside it."""

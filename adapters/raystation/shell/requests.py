@@ -1,0 +1,115 @@
+"""Answers the engine's requests. Nothing here saves the patient."""
+
+from __future__ import annotations
+
+import getpass
+import re
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from ...link import frames
+from . import reading, writing
+from .plan import OpenPlan, Refusal
+
+_OLDEST = 11
+_READS = {
+    "plan": reading.plan,
+    "structures": reading.structures,
+    "voxels": reading.voxels,
+    "dose": reading.dose,
+    "other_plans": reading.other_plans,
+    "measure": reading.measure,
+    "objectives": writing.objectives,
+}
+
+
+class Shell:
+    def __init__(self, is_harvest: bool) -> None:
+        self._api: Any = import_module("raystation" if find_spec("raystation") else "connect")
+        self._is_harvest = is_harvest
+        self._harvested: OpenPlan | None = None
+        self._changes: list[str] = []
+
+    def written(self) -> str:
+        if not self._changes:
+            return "Nothing was written."
+        return f"Before that: {'; '.join(self._changes)}. Click again to see the plan's state, or to undo."
+
+    def answer(self, message: dict[str, Any]) -> bytes:
+        try:
+            reply = self._answer(**message)
+            return frames.encode(*reply) if isinstance(reply, tuple) else frames.encode(reply)
+        except Refusal as error:
+            return frames.encode({"refused": str(error)})
+        except Exception as error:  # RayStation's own arrive as .NET exceptions of any type
+            text = str(getattr(error, "Message", None) or error).strip().split("\n")[0].rstrip(".")
+            return frames.encode({"refused": f"RayStation failed at '{message.get('request')}': {text}."})
+
+    def _answer(self, request: str, **arguments: Any) -> Any:
+        if request in _READS:
+            return _READS[request](self._plan(), **arguments)
+        if request == "hello":
+            return self._hello()
+        if request == "open" and self._is_harvest:
+            self._open(**arguments)
+        elif request in ("write", "optimize") and not self._is_harvest:
+            self._change(request, **arguments)
+        elif request != "goodbye":
+            raise Refusal(f"The request '{request}' is not allowed here.")
+        return {}
+
+    def _current(self, name: str) -> Any:
+        try:
+            return self._api.get_current(name)
+        except Exception:  # it raises where there is no such object
+            return None
+
+    def _hello(self) -> dict[str, str]:
+        ui = self._current("ui")
+        version = "" if ui is None else str(ui.GetApplicationVersion())
+        if version and int(version.split(".")[0]) < _OLDEST:
+            raise Refusal(f"RayStation {version} is too old; priorplan needs 11A or later.")
+        if self._is_harvest and self._harvested is None and self._current("Patient") is not None:
+            raise Refusal("Close the patient first: a harvest opens other patients in its place.")
+        return {"system": "RayStation", "version": version, "user": getpass.getuser()}
+
+    def _plan(self) -> OpenPlan:
+        if self._is_harvest and self._harvested:
+            return self._harvested
+        patient, case, plan = (self._current(name) for name in ("Patient", "Case", "Plan"))
+        if patient is None or case is None or plan is None:
+            raise Refusal("Open a patient and a plan, and click again.")
+        return OpenPlan(patient, case, plan)
+
+    def _open(self, patient: str, course: str, plan: str) -> None:
+        self._harvested = None
+        database = self._api.get_current("PatientDB")
+        found = database.QueryPatientInfo(Filter={"PatientID": f"^{re.escape(patient)}$"})
+        found = [info for info in found if info["PatientID"] == patient]
+        if len(found) != 1:
+            raise Refusal(f"{len(found)} patients have this ID.")
+        loaded = database.LoadPatient(PatientInfo=found[0])
+        plans = [
+            OpenPlan(loaded, case, each)
+            for case in loaded.Cases
+            for each in case.TreatmentPlans
+            if each.Name == plan and course in ("", case.CaseName)
+        ]
+        if len(plans) != 1:
+            raise Refusal(f"The patient has {len(plans)} plans of this name{' in this case' * bool(course)}.")
+        self._harvested = plans[0]
+
+    def _change(self, request: str, revision: str, **edit: Any) -> None:
+        plan = self._plan()
+        writing.require_writable(plan, revision)
+        if request == "write":
+            writing.require_sound(plan, **edit)
+        self._changes.append(f"{'a change of objectives' if edit else 'an optimization'} failed half way")
+        if request == "write":
+            with self._api.CompositeAction("priorplan"):
+                writing.write(plan, **edit)
+            self._changes[-1] = writing.summary(**edit)
+        else:
+            writing.optimize(plan)
+            self._changes[-1] = "the plan was optimized"

@@ -1,0 +1,88 @@
+"""The clinic's record of what was applied and checked: a folder for each patient, and a file for each event."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Literal
+from uuid import uuid4
+
+from pydantic import ValidationError
+
+from .errors import InputError
+from .record import Record
+from .storage import write_file
+
+FORMAT = 1
+
+Kind = Literal["apply", "undo", "outcome", "optimize", "check"]
+
+
+class Event(Record):
+    format: int = FORMAT
+    id: str
+    kind: Kind
+    when: datetime
+    who: str
+    system: str
+    patient_id: str
+    plan: str
+    details: dict[str, Any]
+
+
+class PlanRecords:
+    """Files are numbered, since the clocks of two workstations differ, and never rewritten."""
+
+    def __init__(self, root: Path, system: str, who: str, patient_id: str, plan: str) -> None:
+        self._root, self._folder = root, _folder_of(root, patient_id)
+        self.who, self._own = who, {"system": system, "who": who, "patient_id": patient_id, "plan": plan}
+
+    def add(self, kind: Kind, details: dict[str, Any]) -> Event:
+        number = max((int(path.name[:6]) for path in _files(self._root, self._folder)), default=0) + 1
+        name, now = f"{number:06d}-{kind}-{uuid4().hex[:8]}", datetime.now().astimezone()
+        event = Event(id=name, kind=kind, when=now, details=details, **self._own)  # pyright: ignore[reportArgumentType]
+        write_file(self._folder / f"{name}.json", event.model_dump_json(indent=1).encode())
+        return event
+
+    def of_patient(self) -> list[Event]:
+        return [_read(path) for path in _files(self._root, self._folder)]
+
+    def of_plan(self) -> list[Event]:
+        own = self._own["system"], self._own["plan"]
+        return [event for event in self.of_patient() if (event.system, event.plan) == own]
+
+
+def all_events(root: Path, patient_id: str | None = None) -> Iterator[Event]:
+    _require_reachable(root)
+    folders = sorted(root.glob("patients/*")) if patient_id is None else [_folder_of(root, patient_id)]
+    return (_read(path) for folder in folders for path in _files(root, folder))
+
+
+def _folder_of(root: Path, patient_id: str) -> Path:
+    return root / "patients" / sha256(patient_id.encode(errors="replace")).hexdigest()[:20]
+
+
+def _require_reachable(root: Path) -> None:
+    """A share that is down must not pass for a plan without a history."""
+    if not root.is_dir():
+        raise InputError(f"The records folder {root} cannot be reached.")
+
+
+def _files(root: Path, folder: Path) -> list[Path]:
+    _require_reachable(root)
+    try:
+        return sorted(path for path in folder.iterdir() if path.match("[0-9]" * 6 + "-*.json"))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise InputError(f"The records in {folder} cannot be read: {error.strerror}.") from error
+
+
+def _read(path: Path) -> Event:
+    try:
+        event = Event.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(f"The record {path} cannot be read. Restore it from a backup, or move it away.") from error
+    if event.format > FORMAT:
+        raise InputError(f"The record {path} has format {event.format}, from a newer priorplan. Upgrade.")
+    return event

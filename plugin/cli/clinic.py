@@ -1,0 +1,185 @@
+"""The commands around the window and the buttons."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...core.errors import InputError
+from . import options
+from .options import FAILED, AsJson, ChoicesFile, Fractions, Matches, Prescriptions
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from contextlib import AbstractContextManager
+
+    from ...adapters.link.channel import Channel
+    from ...core.analysis.self_test import Compared
+    from ..clinic.sitting import Sitting
+
+
+class System(StrEnum):
+    raystation = "raystation"
+    eclipse = "eclipse"
+
+
+_SITE = typer.Option("--site", envvar="PRIORPLAN_SITE", help="The folder that install wrote.")
+
+
+def open_(
+    case: Annotated[list[Path], typer.Argument(metavar="CASE", help="A folder of DICOM files, or one case's files.")],
+    model: Annotated[Path | None, typer.Option(help="A model, or a folder of models to propose from.")] = None,
+    site: Annotated[Path | None, _SITE] = None,
+    match: Matches = None,
+    prescription: Prescriptions = None,
+    fractions: Fractions = None,
+    choices: ChoicesFile = None,
+) -> None:
+    """Open the planner's window on DICOM files."""
+    from ..window import frame
+
+    if missing := [path for path in (*case, model, site) if path and not path.exists()]:
+        raise InputError(f"{missing[0]} does not exist.")
+
+    def sitting() -> "Sitting":
+        from ..clinic.files import sitting_on_files
+
+        return sitting_on_files(case, model, site, options.settled(match, prescription, fractions, choices))
+
+    application, window = frame.application(site), frame.PlannerWindow(sitting)
+    window.show()
+    application.exec()
+    if window.failure:
+        raise InputError(window.failure)
+
+
+def install(
+    system: System,
+    dest: Annotated[Path, typer.Argument(metavar="DEST", help="A folder that every workstation reaches by this path.")],
+    models: Annotated[Path | None, typer.Option(help="The clinic's folder of models; DEST/models at first.")] = None,
+    records: Annotated[
+        Path | None, typer.Option(help="A folder that planners can write; DEST/records at first.")
+    ] = None,
+    python: Annotated[
+        Path | None, typer.Option(help="The engine's Python as workstations reach it; else this.")
+    ] = None,
+    esapi: Annotated[Path | None, typer.Option(help="The folder of Varian's two assemblies.")] = None,
+) -> None:
+    """Write the button for RayStation or Eclipse."""
+    from .. import console
+    from ..clinic import installing
+
+    site, engine = installing.site_for(dest, models, records, esapi), (python or Path(sys.executable)).absolute()
+    write = installing.install_eclipse if system is System.eclipse else installing.install_raystation
+    written = write(site, engine)
+    installing.warm_caches(site, engine)
+    console.say(
+        f"Register in {'Eclipse' if system is System.eclipse else 'RayStation'}: {', '.join(map(str, written))}"
+    )
+    console.say(
+        f"Put approved models, named *.model, into {site.models}. Planners must be able to write {site.records}."
+    )
+
+
+def doctor(
+    case: Annotated[list[Path] | None, typer.Argument(metavar="[CASE]", help="An export that includes DVHs.")] = None,
+    site: Annotated[Path | None, _SITE] = None,
+    patient: Annotated[str | None, typer.Option(metavar="ID", help="A patient in Eclipse, with --plan.")] = None,
+    course: Annotated[str, typer.Option(metavar="ID", help="Needed if two courses have the plan.")] = "",
+    plan: Annotated[str | None, typer.Option(metavar="ID", help="That patient's plan.")] = None,
+) -> None:
+    """Check an installation, and compare our volumes and DVHs with the planning system's own."""
+    from ...adapters.link.system import LinkedPlan
+    from ...core.analysis.self_test import self_test
+    from .. import console
+    from ..clinic.doctor import examine
+    from ..clinic.files import self_test_of_files
+    from ..clinic.site import Site
+
+    if bool(patient) != bool(plan):
+        raise InputError("--patient and --plan go together.")
+    passed = []
+    for is_well, text in examine(site and Site.open(site)):
+        console.say(f"{'ok  ' if is_well else 'FAIL'} {text}", "" if is_well else "red")
+        passed.append(is_well)
+    if case:
+        passed.append(_show(self_test_of_files(case)))
+    if patient and plan:
+        with _eclipse(site) as channel:
+            channel.ask("open", patient=patient, course=course, plan=plan)
+            linked = LinkedPlan(channel)
+            passed.append(_show(list(self_test(linked.read_case(), linked.read_dose().dose, linked.measure))))
+    if not (case or patient):
+        console.say("No DVH was compared. Name a CASE or an Eclipse plan, or use Self-test in the button's window.")
+    raise typer.Exit(0 if all(passed) else FAILED)
+
+
+def _show(compared: "Sequence[Compared]") -> bool:
+    from ...core.analysis.self_test import HEADER, summary
+    from .. import console
+
+    has_passed, text = summary(compared)
+    console.say("priorplan's / the planning system's:")
+    console.show_table(HEADER, [each.cells for each in compared])
+    console.say(text, "" if has_passed else "red")
+    return has_passed
+
+
+def _eclipse(folder: Path | None) -> "AbstractContextManager[Channel]":
+    from ...adapters.eclipse.building import PLUGIN
+    from ...adapters.eclipse.unattended import eclipse_database
+    from ..clinic.site import Site
+
+    if not (site := folder and Site.open(folder.absolute())) or not site.esapi:
+        raise InputError("Name an installation for Eclipse with --site. In RayStation, use the installed scripts.")
+    return eclipse_database(site.folder / PLUGIN, site.esapi)
+
+
+def harvest(
+    plans: Annotated[Path, typer.Argument(metavar="LIST", help="A CSV file with the columns patient, course, plan.")],
+    library: Annotated[Path, typer.Argument(metavar="LIBRARY", help="The library's folder.")],
+    site: Annotated[Path, _SITE],
+    protocol: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Needed to start a library.")] = None,
+) -> None:
+    """Collect earlier plans from Eclipse into a library. It only reads, and can be stopped and run again."""
+    from .. import console, library_filling
+    from ..clinic import harvest
+
+    listed = harvest.read_list(plans)
+    with _eclipse(site) as channel, console.progress_bars() as progress:
+        opened = library_filling.open_or_start(library, protocol)
+        added = harvest.harvest(channel, opened, listed, progress, console.warn)
+    console.say(f"{added} {library_filling.holdings(opened)}")
+    options.fail_if_any(added.passed_over)
+
+
+def records(
+    site: Annotated[Path, _SITE],
+    patient: Annotated[str | None, typer.Option(metavar="ID", help="Only this patient's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List who applied, undid or checked what, and when."""
+    import json
+
+    from ...core.records import FORMAT, all_events
+    from .. import console
+    from ..clinic.site import Site
+
+    events = sorted(all_events(Site.open(site).records, patient), key=lambda event: event.when)
+    if as_json:
+        print(json.dumps({"format": FORMAT, "events": [event.model_dump(mode="json") for event in events]}, indent=1))
+        return
+    outcomes = {event.details["of"]: event.details["outcome"] for event in events if event.kind == "outcome"}
+    rows = [
+        [
+            f"{event.when:%Y-%m-%d %H:%M}",
+            *(event.who, event.patient_id, event.plan, event.kind),
+            event.details.get("model", {}).get("file", ""),
+            outcomes.get(event.id, "unfinished") if "change" in event.details else event.details.get("result", "done"),
+        ]
+        for event in events
+        if event.kind != "outcome"
+    ]
+    console.show_table(["When", "Who", "Patient", "Plan", "What", "Model", "Result"], rows, numbers=())

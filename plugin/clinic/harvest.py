@@ -1,0 +1,74 @@
+"""Collects listed plans from a planning system's database into a library. It writes nothing there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from ...adapters.link.channel import Channel, LinkLost
+from ...adapters.link.system import LinkedPlan
+from ...core.errors import InputError
+from ...core.library.store import Library, Staged
+from ...core.methods.base import Progress
+from ...core.protocol.choices import Choices
+from ..batch import Refusal, guarded
+from ..library_filling import Added
+from ..spreadsheet import is_column, read_csv
+from ..training import Tell
+
+_COLUMNS = {"patient": ("patient", "patient id", "id", "mrn"), "course": ("course", "case"), "plan": ("plan",)}
+
+
+@dataclass(frozen=True)
+class Listed:
+    """It goes by its line, so that no message names a patient."""
+
+    name: str
+    patient: str
+    course: str
+    plan: str
+
+
+def read_list(path: Path) -> list[Listed]:
+    found = []
+    for line, row in read_csv(path, "plan"):
+        cells = {}
+        for field, titles in _COLUMNS.items():
+            own = [cell for column, cell in row.items() if any(is_column(column, title) for title in titles)]
+            if len(own) > 1 or (field != "course" and not any(own)):
+                raise InputError(f"{path}, line {line}: it needs one '{field}'. The columns are patient, course, plan.")
+            cells[field] = "".join(own)
+        found.append(Listed(f"Line {line}", **cells))
+    if not found:
+        raise InputError(f"{path} lists no plans.")
+    return found
+
+
+def harvest(
+    channel: Channel,
+    library: Library,
+    listed: Sequence[Listed],
+    progress: Progress,
+    tell: Tell,
+    is_stopped: Callable[[], bool] = lambda: False,
+) -> Added:
+    """Each plan is in the library as soon as it is read, so a second run opens only the patients that are left."""
+    system, known, added = LinkedPlan(channel).name, library.sources(), Added()
+
+    def stage(each: Listed) -> Staged:
+        channel.ask("open", patient=each.patient, course=each.course, plan=each.plan)
+        plan = LinkedPlan(channel)
+        return library.stage(plan.read_case(), plan.read_dose(), Choices(), {})
+
+    for done, each in enumerate(listed, 1):
+        if is_stopped():
+            break
+        signature = library.disguise(str([system, *astuple(each)[1:]]))
+        if signature in known:
+            added.unchanged += 1
+        else:
+            result = guarded(stage, each)
+            if isinstance(result, Refusal) and channel.lost:
+                raise LinkLost(f"at {each.name.lower()}; the plans before it are in the library")
+            added.count(library, each.name, result, signature, tell)
+        progress("Harvesting plans", done, len(listed))
+    return added

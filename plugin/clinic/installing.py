@@ -1,0 +1,76 @@
+"""Writes what a clinic registers in its planning system."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from ... import adapters
+from ...adapters.eclipse.building import PLUGIN, find_esapi, plugin_files
+from ...core.errors import InputError
+from ...core.storage import write_file, write_files
+from ..caches import CACHE
+from .site import FILE, Site
+
+_ADAPTERS = Path(adapters.__file__).parent
+_SHELL = "priorplan_shell"
+_SCRIPTS = {"priorplan_button.py": "plan", "priorplan_harvest.py": "harvest"}
+_SCRIPT = """# priorplan, for RayStation's script management. It runs from a copy, so the paths are written out.
+import sys
+
+PYTHON = {python!a}
+SITE = {site!a}
+
+sys.dont_write_bytecode = True
+sys.path.insert(0, SITE)
+from priorplan_shell.raystation.shell.button import click
+
+click(PYTHON, SITE, {task!a})
+"""
+
+
+def site_for(folder: Path, models: Path | None, records: Path | None, esapi: Path | None) -> Site:
+    """Installing again keeps what is not named: with another records folder, Undo would not know earlier applies."""
+    folder = folder.absolute()
+    old = Site.open(folder) if (folder / FILE).is_file() else Site(folder, folder / "models", folder / "records")
+    return Site(folder, (models or old.models).absolute(), (records or old.records).absolute(), esapi or old.esapi)
+
+
+def install_raystation(site: Site, python: Path) -> list[Path]:
+    for source in (_ADAPTERS / "link" / "frames.py", *(_ADAPTERS / "raystation" / "shell").glob("*.py")):
+        write_file(site.folder / _SHELL / source.relative_to(_ADAPTERS), source.read_bytes())
+    texts = {
+        name: _SCRIPT.format(python=str(python), site=str(site.folder), task=task) for name, task in _SCRIPTS.items()
+    }
+    _write(site, {name: text.encode() for name, text in texts.items()})
+    return [site.folder / name for name in _SCRIPTS]
+
+
+def install_eclipse(site: Site, python: Path) -> list[Path]:
+    site = Site(site.folder, site.models, site.records, find_esapi(site.esapi))
+    assert site.esapi is not None
+    plugin, sources = plugin_files(python, site.folder, site.esapi)
+    _write(site, {PLUGIN: plugin})
+    write_files(site.folder / "source", sources)
+    return [site.folder / PLUGIN]
+
+
+def _write(site: Site, files: dict[str, bytes]) -> None:
+    for folder in (site.models, site.records):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder} cannot be made: {error.strerror}.") from error
+    write_files(site.folder, files | {FILE: site.encode()})
+
+
+def warm_caches(site: Site, python: Path) -> None:
+    """Started as the button starts it, which also shows that this Python can."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(site.folder / CACHE / "numba")}
+    environment |= {"MPLCONFIGDIR": str(site.folder / CACHE / "matplotlib")}
+    command = [python, "-I", "-m", "priorplan.plugin.clinic.warming"]
+    try:
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", input="")
+    except OSError as error:
+        raise InputError(f"The engine {python} cannot be started: {error.strerror}.") from error
+    if done.returncode:
+        raise InputError(f"The engine {python} does not run priorplan: {done.stderr.strip().splitlines()[-1:]}")

@@ -1,0 +1,101 @@
+"""Corrections that the clinic keeps for later patients. Each is a small file; deleting it forgets it."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path
+
+import yaml
+
+from ...adapters.link.helpers import shortened
+from ...core.case import Case
+from ...core.errors import InputError, Notice
+from ...core.matching import all_slots, named, spellings
+from ...core.protocol.choices import Choices, dose_or_none
+from ...core.protocol.document import Document, Section
+from ...core.protocol.schema import FORMAT, Format, Protocol, Text
+from ...core.storage import write_files
+
+FOLDER = "remembered"
+
+
+class _Correction(Section):
+    """A dose holds only for plans that state the same `prescription`."""
+
+    format: Format
+    protocol: Text
+    structure: Text
+    organ: str = ""
+    dose: str = ""
+    prescription: str = ""
+    by: str = ""
+
+
+def stated_prescription(case: Case) -> str:
+    doses = sorted({round(each.dose_gy, 2) for each in case.prescriptions}, reverse=True)
+    return f"{' / '.join(f'{gy:g}' for gy in doses) or 'no'} Gy in {case.fractions or 'unstated'} fractions"
+
+
+def remember(records: Path, case: Case, protocol: Protocol, choices: Choices, by: str) -> list[Notice]:
+    """What can only be true of this patient is left out, and told."""
+    slots, kept, left = spellings(protocol), [], []
+    for organ, names in choices.match.items():
+        for name in names:
+            is_anothers = any(spelling.fits(name) for slot, spelling in slots.items() if slot != organ)
+            if is_anothers or not named(name, case.structures):
+                left.append(f"{organ} = {name}")
+            else:
+                kept.append({"structure": name, "organ": organ})
+    for name, dose in choices.model_dump()["prescription"].items():
+        if not case.prescriptions or _is_prescribed(name, case):
+            left.append(f"{name} = {dose}")
+        else:
+            kept.append({"structure": name, "dose": dose, "prescription": stated_prescription(case)})
+    files = {}
+    for each in kept:
+        key = sha256(repr([protocol.name, each["structure"].casefold(), each.get("prescription")]).encode()).hexdigest()
+        content = {"format": FORMAT, "protocol": protocol.name, **each, "by": by}
+        text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+        files[f"{shortened(protocol.name, 30)}-{shortened(each['structure'], 30)}-{key[:8]}.yaml"] = text.encode()
+    if files:
+        write_files(records / FOLDER, files)
+    notices = [Notice(f"Corrections remembered for the clinic: {len(files)}.")]
+    return notices + [Notice(f"Not remembered, since it may not hold for others: {'; '.join(left)}.", True)] * bool(
+        left
+    )
+
+
+def _is_prescribed(name: str, case: Case) -> bool:
+    return any(each.structure in named(name, case.structures) for each in case.prescriptions)
+
+
+def recall(records: Path, case: Case, protocol: Protocol, settled: Choices) -> tuple[Choices, list[Notice]]:
+    """A remembered dose never overrides the plan's own or what is `settled`, and is always shown as a warning."""
+    match: dict[str, tuple[str, ...]] = {}
+    prescription: dict[str, float | None] = {}
+    notices: list[Notice] = []
+    for each in _corrections(records, notices):
+        if each.protocol != protocol.name or not (found := named(each.structure, case.structures)):
+            continue
+        name = found[0].name
+        if each.organ in settled.match or name in chain(settled.prescription, *settled.match.values()):
+            continue
+        if each.organ in all_slots(protocol):
+            match[each.organ] = (*match.get(each.organ, ()), name)
+            notices.append(Notice(f"{each.organ} is '{name}', as the clinic has remembered."))
+        elif each.dose and each.prescription == stated_prescription(case) and not _is_prescribed(name, case):
+            prescription[name] = dose_or_none(each.dose)
+            taken = f"is taken to get {each.dose}" if prescription[name] else "is taken for no target"
+            notices.append(Notice(f"'{name}' {taken}, as remembered for {each.prescription}. Confirm it.", True))
+    return Choices.model_construct(match=match, prescription=prescription, fractions=None, not_spared=()), notices
+
+
+def _corrections(records: Path, notices: list[Notice]) -> Iterator[_Correction]:
+    for path in sorted((records / FOLDER).glob("*.yaml")):
+        try:
+            correction = Document(path).validate(_Correction)
+            if correction.dose:
+                dose_or_none(correction.dose)
+            yield correction
+        except (InputError, ValueError) as error:
+            notices.append(Notice(f"The remembered correction {path.name} was passed over: {error}", True))

@@ -1,0 +1,259 @@
+"""A planner's work on one open plan: what each control of the window does. It knows nothing of Qt."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...adapters.link.channel import LinkLost
+from ...core import workflow
+from ...core.analysis.self_test import Measure, self_test, summary
+from ...core.case import PlannedDose
+from ...core.dvh import dvh_on_grid
+from ...core.errors import InputError, Notice
+from ...core.model_file import load_model, read_card
+from ...core.proposal import ModelCard, propose
+from ...core.protocol.choices import Choices
+from ...core.qa import require_whole_course
+from ...core.records import Kind, PlanRecords
+from ...core.storage import write_file, write_files
+from ...core.system import PlanningSystem
+from ...core.tuning import Tuning
+from ...core.workflow import Forecast
+from . import remembered
+from .rivals import rival
+from .site import Site, model_cards
+from .state import State
+
+BEFORE = "This plan, before optimizing"
+
+
+class Sitting:
+    """Each action replaces `state` whole, so that the window can read it at any time."""
+
+    def __init__(
+        self,
+        system: PlanningSystem,
+        models: Path,
+        measure: Measure,
+        site: Site | None = None,
+        records: PlanRecords | None = None,
+        given: Choices | None = None,
+    ) -> None:
+        self._system, self._measure, self.site, self._records = system, measure, site, records
+        self._given, self._before = given or Choices(), None
+        case, (cards, notices) = system.read_case(), model_cards(models)
+        self.state, self._unread = State(system.name, case, tuple(cards)), notices
+        card, doubts = (cards[0], []) if models.is_file() and cards else propose(cards, case, self._given)
+        checksum, corrections = self._as_last_time()
+        if earlier := next((each for each in cards if each.checksum == checksum and each.state != "retired"), None):
+            card, doubts = earlier, [Notice("The model and the corrections are those last used for this plan.")]
+        self._take(card, doubts, corrections if earlier else Choices())
+
+    def choose_model(self, card: ModelCard) -> None:
+        is_alike = self.state.card and self.state.card.protocol.name == card.protocol.name
+        self._take(card, [], self.state.corrections if is_alike else Choices())
+
+    def correct(self, corrections: Choices) -> None:
+        self.state = replace(self.state, corrections=corrections, told=())
+        self._predict()
+
+    def remember(self) -> None:
+        state = self.state
+        assert self.site and state.model
+        who = self._records.who if self._records else ""
+        self._tell(*remembered.remember(self.site.records, state.case, state.model.protocol, state.corrections, who))
+
+    def read_again(self) -> None:
+        self._tell()
+        self._system.read_again()
+        if (case := self._system.read_case()) is self.state.case:
+            self._read_plan()
+            return
+        if remembered.stated_prescription(case) != remembered.stated_prescription(self.state.case) or (
+            case.patient_id != self.state.case.patient_id
+        ):
+            self.state, self._before = replace(self.state, corrections=Choices()), None
+        self.state = replace(self.state, case=case)
+        self._predict()
+
+    def apply(self, tuning: Tuning, replacing: Collection[int], then_optimize: bool) -> None:
+        from ..reports.case_json import objective_json
+
+        forecast, card = tuning.applied_to(self._forecast()), self.state.card
+        assert card is not None
+        self._tell()
+        if ((now := read_card(card.path)).checksum, now.state) != (card.checksum, forecast.model.state):
+            raise InputError(
+                f"The model {card.path.stem} was changed or retired meanwhile. Close this, and click again."
+            )
+        about = self._about(forecast) | {"alpha": tuning.alpha or forecast.patient.protocol.alpha}
+        about |= {"sparing": dict(tuning.sparing), "objectives": list(map(objective_json, forecast.objectives))}
+        try:
+            told = workflow.apply(self._system, forecast, replacing, about)
+        finally:
+            self._read_standing()
+        unsaved = " The patient is not saved." * self._system.is_clinical
+        self._tell(Notice(f"{len(forecast.objectives)} objectives are in the plan.{unsaved}"), *told)
+        if then_optimize:
+            self._optimize(forecast)
+
+    def _optimize(self, forecast: Forecast) -> None:
+        told, self._before = self.state.told, self.state.planned or self._before
+        self.state = replace(self.state, planned=None, dvhs={}, check=None, rival=None)
+        try:
+            told += workflow.optimize(self._system, forecast.patient)
+        except InputError as error:
+            with suppress(InputError):
+                self.read_again()
+            raise InputError(f"The objectives are in the plan, but it was not optimized. {error}") from error
+        told += self._record("optimize", self._about(forecast))
+        self.check()
+        self._tell(*self.state.told, *told)
+
+    def undo(self) -> None:
+        self._tell()
+        try:
+            told = self._system.undo()
+        finally:
+            self._read_standing()
+        self._tell(Notice("The objectives are as before the last Apply. The dose was not changed back."), *told)
+
+    def check(self) -> None:
+        self.state = replace(self.state, check=None)
+        self.read_again()
+        forecast = self._forecast()
+        check = workflow.check(self._system, forecast)
+        self.state = replace(self.state, check=check)
+        found = {"result": check.verdict, "flags": check.flags, "incomplete_because": check.gaps}
+        unrecorded = self._record("check", self._about(forecast) | found | {"in_plan": self.state.standing.listed})
+        self._tell(*unrecorded)
+
+    def predict_dose(self) -> None:
+        forecast = self._forecast()
+        with suppress(InputError):  # some methods predict curves only
+            self.state = replace(self.state, predicted=forecast.model.predict(forecast.patient, True).dose)
+
+    def compare(self, name: str) -> None:
+        other = self._before if name == BEFORE else self._system.read_other_dose(name)
+        assert other is not None
+        self.state = replace(self.state, rival=rival(name, self._forecast().patient, self._system.read_dose(), other))
+
+    def test_itself(self) -> None:
+        self.read_again()
+        planned = self._dose()
+        compared = tuple(self_test(self.state.case, planned and planned.dose, self._measure))
+        has_passed, text = summary(compared)
+        self.state = replace(self.state, self_test=compared, told=(Notice(text, not has_passed),))
+
+    def save_report(self, tuning: Tuning, path: Path) -> None:
+        from ..reports.case import render_report
+
+        state = self.state
+        write_file(path, render_report(state.case.plan_label, tuning.applied_to(self._forecast()), state.check, True))
+        self._tell(Notice(f"Saved {path}."))
+
+    def export(self, tuning: Tuning, folder: Path) -> None:
+        from ..reports.exports import export_files
+
+        files = export_files(self.state.case.plan_label, tuning.applied_to(self._forecast()))
+        if there := [name for name in files if (folder / name).exists()]:
+            raise InputError(
+                f"{folder} has a file {there[0]} already, perhaps another patient's. Choose another folder."
+            )
+        write_files(folder, files)
+        self._tell(Notice(f"Saved {' and '.join(files)} in {folder}."))
+
+    def _tell(self, *notices: Notice) -> None:
+        self.state = replace(self.state, told=notices)
+
+    def _forecast(self) -> Forecast:
+        if self.state.forecast is None:
+            raise InputError(self.state.problem)
+        return self.state.forecast
+
+    def _take(self, card: ModelCard | None, doubts: Sequence[Notice], corrections: Choices) -> None:
+        self._doubts, model = [*self._unread, *doubts], None
+        try:
+            model = card and load_model(card.path)
+        except InputError as error:
+            self._doubts.append(Notice(str(error), True))
+        self.state = replace(self.state, card=card, model=model, corrections=corrections, told=())
+        self._predict()
+
+    def _predict(self) -> None:
+        """Nothing of an earlier prediction stays on show if this one fails."""
+        state, choices, notices = self.state, self._given, self._doubts
+        if state.model and self.site:
+            settled = choices.overridden_by(state.corrections)
+            recalled, told = remembered.recall(self.site.records, state.case, state.model.protocol, settled)
+            choices, notices = recalled.overridden_by(choices), [*notices, *told]
+        choices = choices.overridden_by(state.corrections)
+        blank = State(state.system, state.case, state.cards, state.card, state.model, choices, state.corrections)
+        self.state = state = replace(blank, problem="The prediction failed.", model_notices=tuple(notices))
+        try:
+            if state.model is None:
+                raise InputError("No model suits this plan's structures and fractions. Choose one, if there is any.")
+            forecast = workflow.forecast(state.case, state.model, choices)
+            self.state = replace(state, forecast=replace(forecast, notices=(*notices, *forecast.notices)), problem="")
+        except InputError as error:
+            self.state = replace(state, problem=str(error))
+        self._read_plan()
+
+    def _read_plan(self) -> None:
+        self.state = replace(self.state, planned=None, dvhs={}, check=None, rival=None)
+        self._read_standing()
+        if (forecast := self.state.forecast) and (planned := self._dose()):
+            patient, others = forecast.patient, (*[BEFORE] * bool(self._before), *self._system.other_plans())
+            try:
+                require_whole_course(patient, planned)
+            except InputError as error:
+                self._tell(*self.state.told, Notice(str(error), True))
+                return
+            if planned.dose.grid == patient.dose_grid:
+                dvhs = {part: dvh_on_grid(patient.voxels(part), patient.grid, planned.dose) for part in patient.parts}
+                self.state = replace(self.state, planned=planned, dvhs=dvhs, others=others)
+
+    def _read_standing(self) -> None:
+        forecast = self.state.forecast
+        standing = self._system.standing(forecast.objectives if forecast else ())
+        refusal = standing.locked or (forecast and workflow.why_not_applied(self._system, forecast))
+        self.state = replace(self.state, standing=standing, why_not_applied=refusal)
+
+    def _dose(self) -> PlannedDose | None:
+        """A plan need not have one. A check says why it has none."""
+        try:
+            return self._system.read_dose()
+        except LinkLost:
+            raise
+        except InputError:
+            return None
+
+    def _about(self, forecast: Forecast) -> dict[str, Any]:
+        state, model = self.state, forecast.model
+        return {
+            "model": {"file": state.card and state.card.path.name, "checksum": model.checksum, "state": model.state},
+            "stated": remembered.stated_prescription(state.case),
+            "corrections": state.corrections.model_dump(mode="json"),
+            "choices": state.choices.model_dump(mode="json"),
+            "warnings": [notice.text for notice in forecast.notices if notice.serious],
+        }
+
+    def _record(self, kind: Kind, details: dict[str, Any]) -> tuple[Notice, ...]:
+        try:
+            if self._records:
+                self._records.add(kind, details)
+        except InputError as error:
+            return (Notice(f"This was not recorded. {error}", True),)
+        return ()
+
+    def _as_last_time(self) -> tuple[str, Choices]:
+        """So that a later click checks the plan under the matches and doses that it was made with."""
+        with suppress(InputError):  # the plan's standing tells of records that cannot be read
+            events = (
+                [each for each in self._records.of_plan() if "corrections" in each.details] if self._records else []
+            )
+            if events and (last := events[-1].details)["stated"] == remembered.stated_prescription(self.state.case):
+                return last["model"]["checksum"], Choices.model_validate(last["corrections"])
+        return "", Choices()

@@ -1,0 +1,58 @@
+"""All that the window shows of a plan, at one moment."""
+
+from dataclasses import dataclass, field
+
+from ...core.analysis.self_test import Compared
+from ...core.case import Case, PlannedDose
+from ...core.dvh import Dvh
+from ...core.errors import Notice
+from ...core.grid import Array, Dose
+from ...core.model import Model
+from ...core.patient import Part
+from ...core.proposal import ModelCard
+from ...core.protocol.choices import Choices
+from ...core.qa import Check
+from ...core.system import Standing
+from ...core.workflow import Forecast
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """Another plan on this plan's contours. `rows` are structure, metric, this plan's value and the other's."""
+
+    name: str
+    rows: list[tuple[str, str, float, float]]
+    curves_gy: dict[Part, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """`problem` says why there is no forecast. `told` is the outcome of the last action."""
+
+    system: str
+    case: Case
+    cards: tuple[ModelCard, ...] = ()
+    card: ModelCard | None = None
+    model: Model | None = None
+    choices: Choices = field(default_factory=Choices)
+    corrections: Choices = field(default_factory=Choices)
+    forecast: Forecast | None = None
+    problem: str = ""
+    model_notices: tuple[Notice, ...] = ()
+    standing: Standing = field(default_factory=Standing)
+    why_not_applied: str | None = None
+    planned: PlannedDose | None = None
+    dvhs: dict[Part, Dvh] = field(default_factory=dict)
+    predicted: Dose | None = None
+    check: Check | None = None
+    others: tuple[str, ...] = ()
+    rival: Rival | None = None
+    self_test: tuple[Compared, ...] = ()
+    told: tuple[Notice, ...] = ()
+
+    @property
+    def notices(self) -> list[Notice]:
+        trial = "The dose comes from priorplan's built-in beam model. It is not for treatment."
+        of_dose = [self.planned.stale, self.planned.is_trial and trial] if self.planned else []
+        predicted = self.forecast.notices if self.forecast else self.model_notices
+        return [*self.standing.notices, *(Notice(text, True) for text in of_dose if text), *predicted]

@@ -1,0 +1,20 @@
+"""Runs once what a first click would have to compile: Python's modules, numba's loops and matplotlib's font list."""
+
+from importlib import import_module
+
+import numpy as np
+
+from ...core.methods import method_named
+from ...core.methods.base import subject_of
+from ...core.methods.voxel_trees.trees import Trees
+from ...core.preparation import prepare
+from ...core.protocol.choices import Choices
+from ..demo.phantoms import prostate_phantom
+from ..protocols import load_protocol
+
+if __name__ == "__main__":
+    subject_of(prepare(prostate_phantom(1), load_protocol("prostate"), Choices()), method_named("voxel-trees"))
+    leaf = np.zeros(1, np.uint32)
+    Trees(leaf, leaf.astype(np.uint16), leaf.astype(np.float32), leaf).predict(np.zeros((1, 1), np.float32))
+    for module in ("button", "window.planner", "window.curves", "reports.exports"):
+        import_module(f"priorplan.plugin.{module}")

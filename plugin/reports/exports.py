@@ -1,0 +1,41 @@
+"""Objectives for sites that cannot write by script: a sheet to print, and Eclipse's template."""
+
+from datetime import datetime
+
+from ...adapters import monaco
+from ...adapters.by_hand import in_words, names_in_plan
+from ...adapters.eclipse.objectives import priorities
+from ...adapters.eclipse.template import objective_template
+from ...adapters.link.helpers import derived, sources
+from ...core.workflow import Forecast
+from .pages import page
+
+SHEET, TEMPLATE = "objective-sheet.html", "eclipse-template.xml"
+
+
+def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
+    objectives, patient = forecast.objectives, forecast.patient
+    names, targets = names_in_plan(objectives, patient.case), set(sources(patient.all_targets))
+    costs = [
+        monaco.cost_function(
+            item,
+            forecast.aimed_at(item) if item.is_prediction and not item.limited_by else None,
+            not item.structure.startswith("ring") and set(sources(item.region, with_cuts=False)) <= targets,
+        )
+        for item in objectives
+    ]
+    return page(
+        "sheet.html",
+        case_name=case_name,
+        patient=patient,
+        model=forecast.model,
+        warnings=[notice.text for notice in forecast.notices if notice.serious],
+        helpers={names[label]: in_words(region) for label, region in derived(objectives).items()},
+        rows=[(names[row[0].structure], *row) for row in zip(objectives, priorities(objectives), costs, strict=True)],
+        power=monaco.PARALLEL_POWER,
+    )
+
+
+def export_files(case_name: str, forecast: Forecast) -> dict[str, bytes]:
+    """The template needs the sheet, which says how to make its helper structures."""
+    return {SHEET: objective_sheet(case_name, forecast), TEMPLATE: objective_template(forecast, datetime.now())}

@@ -1,0 +1,92 @@
+"""The pages that are tables: the check, the comparison with another plan, and the self-test."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QLabel, QTableWidgetItem, QWidget
+
+from ...core.analysis import self_test
+from ...core.goals import GoalResult
+from ...core.qa import OrganResult
+from ..clinic.state import State
+from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down, reworded
+
+_GREEN, _AMBER = "#23793d", "#8f5c00"
+
+
+class CheckPage(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._verdict = Text("verdict", tone="info")
+        self._organs = Table(
+            "organs", ["Organ", "Mean (Gy)", "Predicted", "EUD (Gy)", "Predicted", "Avoidable", "Result"]
+        )
+        self._goals = Table("goals", ["Structure", "Limit or goal", "Achieved", "Result"])
+        self.setLayout(down(self._verdict, (self._organs, 2), (self._goals, 3)))
+
+    def show_state(self, state: State) -> None:
+        check = state.check
+        self._organs.fill([_organ(result) for result in check.organs] if check else [])
+        self._goals.fill([_goal(goal) for goal in check.goals] if check else [])
+        if check is None:
+            self._verdict.say(
+                "Not checked. Check plan compares the plan's dose with the prediction and the limits.", "info"
+            )
+            return
+        lines = [*check.gaps, *check.flags]
+        if check.unchecked_limits:
+            lines.append(
+                f"Without contours, so their hard limits were not checked: {', '.join(check.unchecked_limits)}."
+            )
+        lines += [f"The dose is {check.normalization}."] * bool(check.normalization)
+        tone = "error" if check.is_flagged else "pass" if check.is_complete else "caution"
+        self._verdict.say("\n".join([check.verdict, *(f"• {reworded(line)}" for line in lines)]), tone)
+
+
+def _organ(result: OrganResult) -> list[str | QTableWidgetItem]:
+    numbers = [gy for excess in result.excesses for gy in (excess.planned_gy, excess.predicted_gy)]
+    shown = [f"{gy:.1f}" for gy in (*numbers, result.worst.avoidable_gy)] if result.worst else ["–"] * 5
+    causes = ["hard limit broken"] * bool(result.broken_limits) + ["avoidable dose"] * result.is_flagged
+    outcome = cell("no flag", colour=_GREEN) if result.excesses else cell("not assessed", colour=_AMBER)
+    name = (result.organ.optimized or result.organ.whole).name
+    return [name, *shown, cell("; ".join(causes), colour=RED) if causes else outcome]
+
+
+def _goal(goal: GoalResult) -> list[str | QTableWidgetItem]:
+    failed = ("broken", RED) if goal.is_hard_limit else ("missed", _AMBER)
+    text, colour = {True: ("met", _GREEN), False: failed, None: ("not known", _AMBER)}[goal.is_met]
+    achieved = "–" if goal.achieved is None else f"{goal.achieved:.2f} {goal.rule.metric.unit}"
+    rule = reworded(str(goal.rule)) + " (hard limit)" * goal.is_hard_limit
+    return [goal.structure, rule, achieved, cell(text, colour=colour)]
+
+
+class ComparePage(QWidget):
+    def __init__(self, compare: Callable[[str], None]) -> None:
+        super().__init__()
+        self._others = Choice("other plan")
+        self._others.textActivated.connect(compare)
+        self._table = Table("comparison", ["Structure", "Metric", "This plan", "The other", "This minus the other"])
+        hint = Text("compare hint", "Both on this plan's contours. The other plan's curves are added to the DVHs.")
+        self.setLayout(down(across(QLabel("Compare with"), (self._others, 1)), hint, self._table))
+
+    def show_state(self, state: State) -> None:
+        rival = state.rival
+        self._others.setPlaceholderText(
+            "Choose a plan" if state.others else "It takes two plans with a dose on this scan"
+        )
+        self._others.offer(state.others, state.others.index(rival.name) if rival else -1)
+        rows = rival.rows if rival else []
+        self._table.fill([[name, metric, f"{a:.2f}", f"{b:.2f}", f"{a - b:+z.2f}"] for name, metric, a, b in rows])
+
+
+class SelfTestPage(QWidget):
+    def __init__(self, run: Callable[[], None]) -> None:
+        super().__init__()
+        self._table = Table("self-test", self_test.HEADER)
+        hint = Text("self-test hint", "priorplan's figures / the planning system's own. This only reads.")
+        self.setLayout(down(across((hint, 1), button("Run self-test", run)), self._table))
+
+    def show_state(self, state: State) -> None:
+        colours = {True: RED, False: GREY}
+        self._table.fill(
+            [[*each.cells[:-1], cell(each.cells[-1], colour=colours[each.differs])] for each in state.self_test]
+        )

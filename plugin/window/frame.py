@@ -1,0 +1,106 @@
+"""The window's frame. It is up before anything heavy is imported, and all work runs beside it, one job at a time."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, QStandardPaths, Signal
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QApplication, QLabel, QProgressBar, QWidget
+
+from ...core.errors import InputError
+from ..caches import use_own_caches
+from .widgets import STYLE, Text, across, down, reworded
+
+if TYPE_CHECKING:
+    from ..clinic.sitting import Sitting
+    from .planner import Planner
+
+
+def application(site: Path | None) -> QApplication:
+    if isinstance(running := QApplication.instance(), QApplication):
+        return running
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
+        raise InputError("There is no screen to open the window on.")
+    made = QApplication(["priorplan"])
+    made.setStyleSheet(STYLE)
+    if site:
+        use_own_caches(site, Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation)))
+    return made
+
+
+class Frame(QWidget):
+    """`failure` is why the last job failed, or empty."""
+
+    abandoned = Signal()
+    _finished = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWindowTitle("priorplan")
+        self.error, self.failure, self.is_busy = Text("error", tone="error"), "", False
+        self._then: Callable[[], object] = lambda: None
+        self._may_close = True
+        self.doing, self.bar = QLabel(), QProgressBar(maximum=0, textVisible=False)
+        self.bar.setFixedSize(120, 12)
+        self.bar.hide()
+        self._finished.connect(self._finish)
+        self.abandoned.connect(QApplication.quit)
+
+    def run(self, doing: str, job: Callable[[], object], then: Callable[[], object], may_close: bool = True) -> None:
+        assert not self.is_busy
+        self.is_busy, self._then, self._may_close = True, then, may_close
+        self.doing.setText(f"{doing}…")
+        self.bar.show()
+        Thread(target=self._work, args=(job,), daemon=True).start()
+
+    def complain(self, text: str) -> None:
+        self.failure = text
+        self.error.say(reworded(text))
+
+    def _work(self, job: Callable[[], object]) -> None:
+        from ..batch import attempt
+
+        failure = "priorplan failed unexpectedly."
+        try:
+            failure = attempt(job)
+        finally:
+            self._finished.emit(failure)
+
+    def _finish(self, failure: str) -> None:
+        self.is_busy = False
+        self.doing.clear()
+        self.bar.hide()
+        self.complain(failure)
+        self._then()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.is_busy and not self._may_close:
+            self.doing.setText("This cannot be interrupted; close the window when it is done.")
+            event.ignore()
+
+
+class PlannerWindow(Frame):
+    def __init__(self, open_sitting: Callable[[], "Sitting"]) -> None:
+        super().__init__()
+        self.planner: Planner | None = None
+        self._opened: list[Sitting] = []
+        self._waiting = Text("title", "priorplan")
+        self._layout = down(self._waiting, self.error, None, across(self.bar, self.doing, None))
+        self.setLayout(self._layout)
+        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
+        self.run("Reading the plan and predicting", lambda: self._opened.append(open_sitting()), self._fill)
+
+    def _fill(self) -> None:
+        if self._opened:
+            from .planner import Planner
+
+            self._waiting.deleteLater()
+            while self._layout.takeAt(0):
+                pass
+            self.planner = Planner(self, self._opened[0])
+            self._layout.setContentsMargins(0, 0, 0, 0)
+            self._layout.addWidget(self.planner)

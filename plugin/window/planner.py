@@ -1,0 +1,196 @@
+"""Lays the window out, and ties its controls to the sitting."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFileDialog, QLabel, QSplitter, QTabWidget, QWidget
+
+from ..clinic.sitting import Sitting
+from ..clinic.state import State
+from .alerts import Alerts, Competitors
+from .findings import CheckPage, ComparePage, SelfTestPage
+from .frame import Frame
+from .objectives import ObjectivesPage
+from .structures import StructuresPage
+from .widgets import Choice, Text, across, button, down, holding
+
+if TYPE_CHECKING:
+    from .curves import Curves
+    from .slices import Slices
+
+
+class Planner(QWidget):
+    def __init__(self, frame: Frame, sitting: Sitting) -> None:
+        super().__init__()
+        self._frame, self._sitting, self._shown = frame, sitting, sitting.state
+        self.curves: Curves | None = None
+        self.slices: Slices | None = None
+        self._has_dose_for: object = None
+        self._title, self._facts, self._validation = Text("title"), Text("facts"), Text("validation")
+        self._models, self._alerts, self._competitors = Choice("model"), Alerts(), Competitors()
+        self._models.activated.connect(
+            lambda index: self._do("Predicting", lambda: sitting.choose_model(sitting.state.cards[index]))
+        )
+        self._objectives = ObjectivesPage(self._preview, frame.complain)
+        self._structures = StructuresPage(
+            lambda corrections: self._do("Predicting", lambda: sitting.correct(corrections)),
+            sitting.site and (lambda: self._do("Remembering", sitting.remember)),
+            frame.complain,
+        )
+        self._objectives.not_spared_changed.connect(self._structures.set_not_spared)
+        self._check, self._notes = CheckPage(), Text("notes")
+        self._compare = ComparePage(lambda name: self._do("Comparing", lambda: sitting.compare(name)))
+        self._self_test = SelfTestPage(lambda: self._do("Comparing with the planning system", sitting.test_itself))
+        self._dvh_layout, self._dose_layout = down(), down()
+        self._dvh_page, self._dose_page = holding(self._dvh_layout), holding(self._dose_layout)
+
+        self._left, self._right = QTabWidget(), QTabWidget()
+        self._left.addTab(self._objectives, "Objectives")
+        self._left.addTab(self._structures, "Structures")
+        pages = {"DVHs": self._dvh_page, "Dose": self._dose_page, "Check": self._check, "Compare": self._compare}
+        for title, page in (pages | {"Notes": holding(down(self._notes, None)), "Self-test": self._self_test}).items():
+            self._right.addTab(page, title)
+        self._right.setObjectName("pages")
+        self._right.currentChanged.connect(lambda _: self._draw())
+        middle = QSplitter()
+        middle.addWidget(self._left)
+        middle.addWidget(self._right)
+        middle.setSizes([600, 900])
+
+        self._buttons = {
+            text: button(text, action)
+            for text, action in {
+                "Read again": lambda: self._do("Reading the plan", sitting.read_again),
+                "Export sheet": self._export,
+                "Save report": self._save_report,
+                "Check plan": lambda: self._do("Checking", sitting.check),
+                "Undo": lambda: self._do("Undoing", sitting.undo, may_close=False),
+                "Apply and optimize": lambda: self._apply(then_optimize=True),
+                "Apply": lambda: self._apply(then_optimize=False),
+            }.items()
+        }
+        self._buttons["Apply"].setStyleSheet("font-weight: 600")
+        model = down(across(QLabel("Model"), (self._models, 1)), self._validation)
+        self.setLayout(
+            down(
+                across((down(self._title, self._facts), 3), (model, 2)),
+                frame.error,
+                self._alerts,
+                (middle, 1),
+                self._competitors,
+                across(frame.bar, frame.doing, None, *self._buttons.values()),
+            )
+        )
+        self._show(None)
+
+    def _do(self, doing: str, job: Callable[[], object], may_close: bool = True) -> None:
+        if not self._frame.is_busy:
+            self._frame.run(doing, job, lambda: self._show(self._shown), may_close)
+            self._enable()
+
+    def _apply(self, then_optimize: bool) -> None:
+        if self._objectives.commit_edit():
+            tuning, replacing = self._objectives.tuning, self._competitors.replacing
+            doing = "Applying and optimizing" if then_optimize else "Applying"
+            self._do(doing, lambda: self._sitting.apply(tuning, replacing, then_optimize), may_close=False)
+
+    def _save_report(self) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Save report", "report.html", "Web page (*.html)")[0]:
+            tuning = self._objectives.tuning
+            self._do("Saving the report", lambda: self._sitting.save_report(tuning, Path(name)))
+
+    def _export(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "A folder for the objective sheet and the Eclipse template"):
+            tuning = self._objectives.tuning
+            self._do("Saving the sheet", lambda: self._sitting.export(tuning, Path(name)))
+
+    def _show(self, earlier: State | None) -> None:
+        self._shown = state = self._sitting.state
+        self._show_header(state)
+        self._alerts.show_state(state)
+        self._notes.list(notice.text for notice in state.notices if not notice.serious)
+        for page in (self._objectives, self._competitors, self._check, self._compare, self._self_test):
+            page.show_state(state)
+        if earlier is None or (earlier.choices, earlier.case, earlier.card) != (state.choices, state.case, state.card):
+            self._structures.show_state(state)
+        if state.forecast is None:
+            self._left.setCurrentWidget(self._structures)
+        if state.check and (earlier is None or earlier.check is not state.check):
+            self._right.setCurrentWidget(self._check)
+        self._enable()
+        QTimer.singleShot(20, self, self._draw)  # the objectives are painted first
+
+    def _show_header(self, state: State) -> None:
+        case, forecast, model = state.case, state.forecast, state.model
+        self._title.say(f"{case.patient_name} ({case.patient_id})" if case.patient_name else case.patient_id)
+        facts = [f"Plan {case.plan_label} in {state.system}", case.technique if case.beams else "no photon beams"]
+        if forecast:
+            doses = " / ".join(f"{level.prescription_gy:g}" for level in forecast.patient.levels)
+            facts.append(f"{doses} Gy in {forecast.patient.fractions} fractions")
+        self._facts.say("  ·  ".join(facts))
+        texts = [f"{card.path.stem}  ({card.protocol.name}, {card.state})" for card in state.cards]
+        self._models.offer(texts, state.cards.index(state.card) if state.card else -1)
+        self._validation.say("")
+        if model:
+            organs = [each for key, each in model.validation.structures.items() if key in model.range.organs]
+            errors = sorted(each.mean_dose_error_gy for each in organs) or [0]
+            off = f"organ means were {errors[0]:.1f} to {errors[-1]:.1f} Gy off"
+            decided = str(model.decision or "a draft that nobody has approved")
+            self._validation.say(
+                f"{decided[0].upper()}{decided[1:]}. Cross-validated on {model.validation.plans} plans: {off}."
+            )
+
+    def _enable(self) -> None:
+        state, is_idle = self._shown, not self._frame.is_busy
+        may_apply = bool(state.forecast) and not state.why_not_applied
+        allowed = dict.fromkeys(self._buttons, bool(state.forecast)) | {
+            "Read again": True,
+            "Undo": state.standing.can_undo and not state.standing.locked,
+            "Apply": may_apply,
+            "Apply and optimize": may_apply,
+        }
+        for text, each in self._buttons.items():
+            each.setEnabled(is_idle and allowed[text])
+        for part in (
+            self._models,
+            self._objectives,
+            self._structures,
+            self._competitors,
+            self._compare,
+            self._self_test,
+        ):
+            part.setEnabled(is_idle)
+
+    def _preview(self) -> None:
+        self._frame.complain("")
+        if self.curves:
+            self.curves.aim(self._objectives.tuning)
+
+    def _draw(self) -> None:
+        """Only the page that is on show, and matplotlib only once one is."""
+        state, page = self._shown, self._right.currentWidget()
+        if page is self._dvh_page:
+            if self.curves is None:
+                from .curves import Curves
+
+                self.curves = Curves()
+                self._dvh_layout.addWidget(self.curves)
+            self.curves.show_state(state, self._objectives.tuning)
+        elif page is self._dose_page:
+            if self.slices is None:
+                from .slices import Slices
+
+                self.slices = Slices()
+                self._dose_layout.addWidget(self.slices)
+            self.slices.show_state(state)
+            if state.forecast not in (None, self._has_dose_for) and not self._frame.is_busy:
+                self._has_dose_for, failure = state.forecast, self._frame.failure
+
+                def then() -> None:
+                    self._frame.complain(self._frame.failure or failure)  # the planner did not ask for this job
+                    self._show(self._shown)
+
+                self._frame.run("Predicting the dose", self._sitting.predict_dose, then)
+                self._enable()

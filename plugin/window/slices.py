@@ -1,0 +1,118 @@
+"""Axial slices of the predicted dose, the planned dose and their difference, seen from the feet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QSlider, QWidget
+
+from ...core.grid import Array, Grid
+from ...core.patient import Patient
+from ...core.structure import Contours, Region, Structure, bounds_mm
+from ..clinic.state import State
+from .widgets import across, down
+
+_DIFFERENCE_SHARE = 0.2  # of the prescription, at the ends of the colour scale
+_TARGET, _ORGAN, _SKIN = "#d0021b", "#1c1f23", "#7a828a"
+
+
+@dataclass(frozen=True)
+class _Pane:
+    axes: Axes
+    image: AxesImage
+    gy: Array
+
+
+class Slices(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.canvas, self._where = FigureCanvasQTAgg(Figure()), QLabel()
+        self._slider = QSlider(Qt.Orientation.Horizontal)
+        self._slider.setObjectName("slice")
+        self._slider.valueChanged.connect(self._move)
+        self.canvas.mpl_connect(
+            "scroll_event", lambda e: self._slider.setValue(self._slider.value() + int(np.sign(e.step)))
+        )  # pyright: ignore
+        self._state: State | None = None
+        self.panes: dict[str, _Pane] = {}
+        self.setLayout(down((self.canvas, 1), across((self._slider, 1), self._where)))
+
+    def show_state(self, state: State) -> None:
+        earlier, self._state = self._state, state
+        if earlier and all(
+            getattr(earlier, name) is getattr(state, name) for name in ("forecast", "planned", "predicted")
+        ):
+            return
+        figure, self.panes = self.canvas.figure, {}
+        figure.clear()
+        if state.forecast:
+            patient = state.forecast.patient
+            predicted, planned = (dose and dose.gy for dose in (state.predicted, state.planned and state.planned.dose))
+            difference = None if predicted is None or planned is None else planned - predicted
+            for place, (title, gy) in enumerate(
+                {"Predicted": predicted, "Planned": planned, "Planned − predicted": difference}.items()
+            ):
+                self._add_pane(figure, place, title, gy, patient)
+            grid, centre_mm = patient.dose_grid, bounds_mm(patient.levels[0].whole.region)[:, 0].mean()
+            if not (earlier and earlier.forecast and earlier.forecast.patient.dose_grid == grid):
+                self._slider.setRange(0, grid.shape[0] - 1)
+                self._slider.setValue(int(np.abs(grid.centres_mm(0) - centre_mm).argmin()))
+        self._move()
+
+    def _add_pane(self, figure: Figure, place: int, title: str, gy: Array | None, patient: Patient) -> None:
+        axes = figure.add_axes((0.02 + 0.47 * (place % 2), 0.52 - 0.5 * (place // 2), 0.42, 0.43))
+        axes.set(xticks=[], yticks=[])
+        axes.set_title(title, fontsize=9, y=1, pad=3)
+        if gy is None:
+            axes.text(0.5, 0.5, "not available", ha="center", color=_SKIN, transform=axes.transAxes)
+            return
+        (_, front, right), (_, back, left) = patient.dose_grid.bounds_mm
+        most_gy = patient.prescription_gy * (_DIFFERENCE_SHARE if place == 2 else 1.1)
+        scale = {"cmap": "RdBu_r", "vmin": -most_gy} if place == 2 else {"cmap": "YlGnBu", "vmin": 0}
+        image = axes.imshow(gy[0], extent=(right, left, back, front), vmax=most_gy, **scale)  # pyright: ignore
+        body = bounds_mm(patient.body)
+        axes.set(xlim=(body[0, 2] - 10, body[1, 2] + 10), ylim=(body[1, 1] + 10, body[0, 1] - 10))
+        for letter, x, y in (("R", 0.02, 0.48), ("L", 0.95, 0.48), ("A", 0.49, 0.93), ("P", 0.49, 0.02)):
+            axes.text(x, y, letter, fontsize=9, color=_SKIN, transform=axes.transAxes)
+        if place:
+            bar = figure.colorbar(image, axes.inset_axes((1.02, 0, 0.035, 1)), extend="both" if place == 2 else "max")
+            bar.ax.set_title("Gy", fontsize=8)
+            bar.ax.tick_params(labelsize=8)
+        elif self._state and self._state.planned is None:
+            figure.colorbar(image, axes.inset_axes((1.02, 0, 0.035, 1))).ax.set_title("Gy", fontsize=8)
+        self.panes[title] = _Pane(axes, image, gy)
+
+    def _move(self) -> None:
+        if self._state and (forecast := self._state.forecast):
+            patient, index = forecast.patient, self._slider.value()
+            z_mm = float(patient.dose_grid.centres_mm(0)[index])
+            self._where.setText(f"z = {z_mm:.1f} mm")
+            regions = [(patient.body, _SKIN), *((organ.whole.region, _ORGAN) for organ in patient.organs)]
+            regions += [(part.region, _TARGET) for level in patient.levels for part in level.targets]
+            lines = [(line, colour) for region, colour in regions for line in _outlines(region, z_mm, patient)]
+            for pane in self.panes.values():
+                pane.image.set_data(pane.gy[index])
+                for old in list(pane.axes.collections):
+                    old.remove()
+                drawn = LineCollection(
+                    [line for line, _ in lines], colors=[colour for _, colour in lines], linewidths=0.9
+                )
+                pane.axes.add_collection(drawn, autolim=False)
+        self.canvas.draw_idle()
+
+
+def _outlines(region: Region, z_mm: float, patient: Patient) -> list[Array]:
+    """Closed lines in (x, y)."""
+    if isinstance(region, Structure) and isinstance(shape := region.shape, Contours):
+        planes = np.flatnonzero((shape.slabs_mm[:, 0] <= z_mm) & (z_mm < shape.slabs_mm[:, 1]))
+        return [np.r_[outline, outline[:1]][:, ::-1] for plane in planes for outline in shape.polygons[plane]]
+    from contourpy import contour_generator
+
+    grid: Grid = patient.grid
+    share = patient.voxelizer.share(region)[np.abs(grid.centres_mm(0) - z_mm).argmin()]
+    return list(contour_generator(grid.centres_mm(2), grid.centres_mm(1), share).lines(0.5))  # pyright: ignore
