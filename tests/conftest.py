@@ -2,14 +2,19 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import mkdtemp
 
+import linking
 import pytest
+from doubles.sites import build_eclipse
 from hypothesis import HealthCheck, settings
 from running import SHARED_DATA, run
 
 from priorplan.core.model_file import load_model
 
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
@@ -57,3 +62,44 @@ def real(tmp_path_factory):
 def cohort(demo, tmp_path):
     """A copy of the twelve planned phantoms."""
     return Path(shutil.copytree(demo / "library", tmp_path / "cohort"))
+
+
+@pytest.fixture(scope="session")
+def approved_path(model_path, tmp_path_factory):
+    path = Path(shutil.copy(model_path, tmp_path_factory.mktemp("models") / "prostate.model"))
+    assert run("model", "approve", path, "--by", "Physics", "--scope", "synthetic prostate phantoms").status == 0
+    return path
+
+
+@pytest.fixture(scope="session")
+def approved(approved_path):
+    return load_model(approved_path)
+
+
+@pytest.fixture(scope="session")
+def esapi(tmp_path_factory):
+    """The Eclipse double's assemblies, or None without Mono."""
+    return build_eclipse(tmp_path_factory.mktemp("esapi")) if linking.has_mono() else None
+
+
+@pytest.fixture(scope="session")
+def relayed_site(tmp_path_factory, esapi, approved_path):
+    folder = tmp_path_factory.mktemp("site") / "Klinik für Strahlentherapie"
+    folder.mkdir()
+    site = linking.install(folder, linking.script(folder / "the engine", linking.RELAY), esapi)
+    shutil.copy(approved_path, site.models)
+    return site
+
+
+@pytest.fixture
+def clinic_of(relayed_site, esapi, demo, tmp_path):
+    """Starts a double. Unless told otherwise, a plan is a well planned phantom, which optimizing does not change."""
+    with ExitStack() as stack:
+
+        def start(kind, *plans, **options):
+            folder = Path(mkdtemp(dir=tmp_path))
+            plans = [{"dicom": demo / "library" / "phantom-03"} | plan for plan in plans or [{}]]
+            tps = stack.enter_context(linking.double(kind, folder / "scenario", esapi, *plans, **options))
+            return linking.Clinic(kind, tps, relayed_site, folder)
+
+        yield start

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
-    QApplication,
     QDoubleSpinBox,
     QLabel,
-    QLineEdit,
     QSlider,
     QSplitter,
     QTableWidgetItem,
@@ -47,7 +45,7 @@ class ObjectivesPage(QWidget):
     def __init__(self, preview: Callable[[], None], complain: Callable[[str], None]) -> None:
         super().__init__()
         self._preview, self._complain = preview, complain
-        self.tuning, self._is_refused = Tuning(), False
+        self.tuning = Tuning()
         self._forecast: Forecast | None = None
         self._basis: object = None
         self._rows: list[Row] = []
@@ -65,14 +63,6 @@ class ObjectivesPage(QWidget):
         tables.setSizes([190, 420])
         hint = QLabel("below 1 asks for less dose than predicted")
         self.setLayout(down(across(QLabel("α"), self._alpha, hint, None, button("Reset", self._reset)), tables))
-
-    def commit_edit(self) -> bool:
-        """False if what is still being typed was refused."""
-        self._is_refused = False
-        self._alpha.interpretText()
-        if isinstance(editor := QApplication.focusWidget(), QLineEdit) and self._table.isAncestorOf(editor):
-            self._table.commitData(editor)
-        return not self._is_refused
 
     def show_state(self, state: State) -> None:
         """Typed doses and sparing were meant for one model, prescription and set of matches."""
@@ -157,7 +147,6 @@ class ObjectivesPage(QWidget):
                 override = replace(row.override, is_off=not is_ticked(item))
             self._tune(self.tuning.overriding(row, override, self._forecast.patient.prescription_gy))
         except InputError as error:
-            self._is_refused = True
             self._fill()
             self._complain(str(error))
 

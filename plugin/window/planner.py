@@ -28,16 +28,17 @@ class Planner(QWidget):
         self.curves: Curves | None = None
         self.slices: Slices | None = None
         self._has_dose_for: object = None
+        self._was_just_refused = False
         self._title, self._facts, self._validation = Text("title"), Text("facts"), Text("validation")
         self._models, self._alerts, self._competitors = Choice("model"), Alerts(), Competitors()
         self._models.activated.connect(
             lambda index: self._do("Predicting", lambda: sitting.choose_model(sitting.state.cards[index]))
         )
-        self._objectives = ObjectivesPage(self._preview, frame.complain)
+        self._objectives = ObjectivesPage(self._preview, self._refuse)
         self._structures = StructuresPage(
             lambda corrections: self._do("Predicting", lambda: sitting.correct(corrections)),
             sitting.site and (lambda: self._do("Remembering", sitting.remember)),
-            frame.complain,
+            self._refuse,
         )
         self._objectives.not_spared_changed.connect(self._structures.set_not_spared)
         self._check, self._notes = CheckPage(), Text("notes")
@@ -91,10 +92,16 @@ class Planner(QWidget):
             self._enable()
 
     def _apply(self, then_optimize: bool) -> None:
-        if self._objectives.commit_edit():
+        was_refused, self._was_just_refused = self._was_just_refused, False
+        if not was_refused:
             tuning, replacing = self._objectives.tuning, self._competitors.replacing
             doing = "Applying and optimizing" if then_optimize else "Applying"
             self._do(doing, lambda: self._sitting.apply(tuning, replacing, then_optimize), may_close=False)
+
+    def _refuse(self, text: str) -> None:
+        """A click on Apply also ends the typing in a cell. If that is refused, the click must not go through."""
+        self._was_just_refused = self.focusWidget() in (self._buttons["Apply"], self._buttons["Apply and optimize"])
+        self._frame.complain(text)
 
     def _save_report(self) -> None:
         if name := QFileDialog.getSaveFileName(self, "Save report", "report.html", "Web page (*.html)")[0]:

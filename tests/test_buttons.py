@@ -1,0 +1,337 @@
+"""Writing into RayStation and Eclipse, against their doubles: what is kept, refused, taken back and recorded."""
+
+import shutil
+
+import pytest
+from linking import BOTH, KINDS, foresee, own
+from pytest import approx
+
+from priorplan.adapters.link.channel import Refused
+from priorplan.core import workflow
+from priorplan.core.errors import InputError
+from priorplan.core.records import all_events
+from priorplan.core.structure import Structure
+from priorplan.core.tuning import Tuning
+
+both = pytest.mark.parametrize("kind", BOTH)
+NTO = {"type": "nto", "priority": 80, "distance": 3, "start": 100, "end": 40, "falloff": 0.05}
+LINE = {"structure": "Bladder", "type": "line", "operator": "Upper", "priority": 40, "dose": [1, 9], "volume": [50, 5]}
+ADDS = {"raystation-11B": "AddOptimizationFunction", "eclipse-cGy-de": "AddPointObjective"}
+REMOVES = {"raystation-11B": "DeleteFunction", "eclipse-cGy-de": "RemoveObjective"}
+
+
+def apply(system, model, replace_all=False, **tuning):
+    forecast = Tuning(**tuning).applied_to(foresee(system, model))
+    replacing = [each.key for each in system.standing(forecast.objectives).competitors if not each.why_kept]
+    return " ".join(each.text for each in workflow.apply(system, forecast, replacing if replace_all else ()))
+
+
+def test_raystation_gets_its_own_types_and_units(clinic_of, approved):
+    clinic = clinic_of("raystation-2025")
+    with clinic.click() as system:
+        forecast = foresee(system, approved)
+        workflow.apply(system, forecast)
+    held, structures = clinic.tps.state()["objectives"], clinic.tps.state()["structures"]
+    assert {each["type"] for each in held} == {"MinDose", "MaxDose", "UniformDose", "MaxDvh", "MaxEud", "DoseFallOff"}
+    rule, falloff = approved.protocol.normal_tissue, next(each for each in held if each["type"] == "DoseFallOff")
+    assert [falloff[name] for name in ("HighDoseLevel", "LowDoseLevel", "LowDoseDistance", "Weight")] == approx(
+        [78 * rule.high_dose, 78 * rule.low_dose, rule.distance / 10, rule.weight]
+    )
+    minimum = next(each for each in held if each["type"] == "MinDose")
+    assert (minimum["DoseLevel"], structures[minimum["structure"]]["type"]) == (approx(7800), "Ptv")
+    euds = sorted((o.a, 100 * o.dose_gy, o.weight) for o in forecast.objectives if o.type == "max_eud")
+    found = sorted((o["EudParameterA"], o["DoseLevel"], o["Weight"]) for o in held if o["type"] == "MaxEud")
+    assert sum(found, ()) == approx(sum(euds, ()), abs=0.56)  # the double rounds to whole cGy
+    percents = sorted(o["PercentVolume"] for o in held if o["type"] == "MaxDvh")
+    assert percents == approx(sorted(o.volume_percent for o in forecast.objectives if o.type == "max_dvh"), abs=1e-3)
+
+    regions = {o.region for o in forecast.objectives if not isinstance(o.region, Structure)}
+    helpers = sorted(each["volume_cc"] for name, each in structures.items() if name.startswith("pp_"))
+    assert helpers == approx(sorted(map(forecast.patient.voxelizer.volume_cc, regions)), rel=0.1)
+
+
+def test_eclipse_gets_its_own_types_and_priorities_at_any_resolution(clinic_of, approved):
+    clinic = clinic_of("eclipse-Gy", {"high_resolution": ["PTV_7800", "Bladder"]})
+    before = clinic.tps.state()["structures"]
+    with clinic.click() as system:
+        assert "helper structure" not in apply(system, approved)
+    held, after = clinic.tps.state()["objectives"], clinic.tps.state()["structures"]
+    assert {each["type"] for each in held} >= {"point", "eud", "nto"}
+    assert all(1 <= each["priority"] <= 1000 for each in held)
+    rule, nto = approved.protocol.normal_tissue, next(each for each in held if each["type"] == "nto")
+    assert (nto["start"], nto["end"], nto["distance"]) == approx((rule.high_dose, rule.low_dose, 0))
+    assert {name: after[name] for name in before} == before
+    assert set(after) - set(before) == {each["structure"] for each in held if each["type"] != "nto"} - set(before)
+
+
+@both
+def test_the_planners_objectives_are_kept_or_replaced_and_brought_back(kind, clinic_of, approved):
+    theirs = [own(kind, "Rectum", 40), own(kind, "Rectum", 40), own(kind, "Couch", 5)]
+    clinic = clinic_of(kind, {"objectives": theirs + [NTO, LINE] * (kind != BOTH[0]), "empty": ["Couch"]})
+    start = clinic.state()
+    with clinic.click() as system:
+        competitors = system.standing(foresee(system, approved).objectives).competitors
+        assert [each.text.split()[0] for each in competitors] == ["Rectum"] * 2 + [
+            "Bladder",
+            "NTO:",
+        ] * clinic.is_eclipse
+        said = apply(system, approved)
+        assert "Kept beside ours: Rectum" in said and ("ours is not written" in said) == clinic.is_eclipse
+        assert all(each in clinic.objectives for each in start["objectives"])
+        kept = clinic.objectives
+
+        if clinic.is_eclipse:
+            with pytest.raises(InputError, match="could not bring it back"):
+                workflow.apply(system, foresee(system, approved), [competitors[2].key])
+        apply(system, approved, replace_all=True)
+    left = [each for each in start["objectives"] if each in clinic.objectives]
+    assert sorted(each["structure"] for each in left) == ["Bladder"] * clinic.is_eclipse + ["Couch"]
+
+    with clinic.click() as system:
+        system.undo()
+        assert clinic.objectives == kept
+        assert "they stay" in system.undo()[0].text
+    assert clinic.objectives == start["objectives"]
+
+
+@both
+def test_a_later_click_knows_what_is_ours(kind, clinic_of, approved):
+    clinic = clinic_of(kind)
+    with clinic.click() as system:
+        apply(system, approved)
+    first, edits = clinic.state(), clinic.edits
+    with clinic.click() as system:
+        assert not system.standing(foresee(system, approved).objectives).competitors
+        assert not any(structure.name.startswith("pp_") for structure in system.read_case().structures)
+        assert "already" in apply(system, approved) and clinic.edits == edits
+        apply(system, approved, alpha=0.9)
+    assert len(clinic.objectives) == len(first["objectives"]) and clinic.state()["structures"] == first["structures"]
+
+    clinic.tps.do("set_weight", index=0, weight=123)
+    with clinic.click() as system:
+        assert len(system.standing(foresee(system, approved).objectives).competitors) == 1
+        system.undo()
+        system.undo()
+    assert [each.get("Weight", each.get("priority")) for each in clinic.objectives] == [123]
+
+
+@both
+def test_undo_in_the_same_click_leaves_no_trace_and_unsaved_changes_mislead_nobody(kind, clinic_of, approved):
+    clinic = clinic_of(kind, {"objectives": [own(kind, "Rectum", 40)]})
+    start = clinic.state()
+    clinic.tps.do("remember")
+    with clinic.click() as system:
+        apply(system, approved, replace_all=True)
+        assert system.undo() == () and clinic.state() == start
+        apply(system, approved, replace_all=True)
+    clinic.tps.do("reload")
+    with clinic.click() as system:
+        assert not system.standing(()).can_undo and not system.standing(()).notices
+        apply(system, approved, replace_all=True)
+        clinic.tps.do("remember")
+        system.undo()
+    clinic.tps.do("reload")
+    with clinic.click() as system:
+        system.undo()
+    assert clinic.objectives == start["objectives"]
+
+
+@both
+def test_a_helper_that_was_edited_or_outdated_is_left_alone_and_not_used(kind, clinic_of, approved):
+    clinic = clinic_of(kind)
+    with clinic.click() as system:
+        apply(system, approved)
+    first = clinic.state()["structures"]
+    clinic.tps.do("move_contours", structure="Rectum", mm=4)
+    with clinic.click() as system:
+        apply(system, approved)
+    (new,) = clinic.state()["structures"] - first
+    assert new.startswith("pp_Rectum") and first < clinic.state()["structures"]
+    assert {each["structure"] for each in clinic.objectives if str(each.get("structure")).startswith("pp_Rectum")} == {
+        new
+    }
+
+
+@pytest.mark.parametrize("kind", KINDS[1:4])
+@pytest.mark.parametrize("fault", ["add", "distort", "margins"])
+def test_a_failure_half_way_leaves_the_plan_as_it_was(kind, fault, clinic_of, approved):
+    clinic = clinic_of(kind, {"objectives": [own(kind, "Rectum", 40)] + [NTO] * kind.startswith("eclipse")})
+    start = clinic.state()
+    with clinic.click() as system:
+        if fault == "add":
+            clinic.tps.do("fail", call=ADDS[BOTH[clinic.is_eclipse]], after=5)
+        else:
+            clinic.tps.do(
+                *["distort"] if fault == "distort" else ["distort_margins"],
+                **{"factor": 1.02} if fault == "distort" else {"mm": 9},
+            )
+        cause = {"add": "failed at 'write'", "distort": "does not hold what was written", "margins": "were expected"}
+        with pytest.raises(InputError, match=f"{cause[fault]}.*The plan is as it was"):
+            apply(system, approved, replace_all=fault != "distort")
+        assert clinic.state() == start and not system.standing(()).can_undo
+
+
+@both
+def test_a_failure_that_cannot_be_taken_back_says_what_remains(kind, clinic_of, approved):
+    clinic = clinic_of(kind)
+    with clinic.click() as system:
+        clinic.tps.do("fail", call=ADDS[kind], after=1)
+        clinic.tps.do("fail", call=REMOVES[kind])
+        with pytest.raises(InputError, match=r"not be taken back in full. New: pp_opt_78Gy_... \w+: 78.00 Gy") as error:
+            apply(system, approved)
+    (left,), (helper,) = clinic.objectives, [name for name in clinic.state()["structures"] if name.startswith("pp_")]
+    assert left["structure"] == helper and f"New helper structures: '{helper}'" in str(error.value)
+    with clinic.click() as system:
+        (notice,) = system.standing(()).notices
+        assert notice.serious and "did not finish" in notice.text and helper in notice.text
+        system.undo()
+        assert not clinic.objectives and not system.standing(()).notices
+
+
+@both
+def test_an_approved_plan_is_checked_and_never_written(kind, clinic_of, approved, model):
+    clinic = clinic_of(kind, {"approved": True})
+    with clinic.click() as system:
+        assert "only be checked" in system.standing(()).locked
+        assert workflow.check(system, foresee(system, approved)).verdict == "No flags"
+        for write in (lambda: apply(system, approved), system.optimize, system.undo):
+            with pytest.raises(InputError, match="only be checked"):
+                write()
+        with pytest.raises(InputError, match="Only an approved model"):
+            apply(system, model)
+    with clinic.pipes() as pipes, pytest.raises(Refused, match="only be checked"):
+        pipes.ask("optimize", revision=pipes.ask("objectives")[0]["revision"])
+    assert clinic.edits == 0
+
+
+@both
+def test_nothing_is_written_after_a_change(kind, clinic_of, approved):
+    clinic = clinic_of(kind)
+    changes = {
+        "'Bladder'": ("move_contours", {"structure": "Bladder", "mm": 0.2}),
+        "the prescription": ("set_fractions", {"count": 38}),
+        "the objectives": ("add_objective", {"objective": own(kind, "Rectum", 40)}),
+        "the plan": ("switch_plan", {}),
+        "the patient": ("switch_patient", {}),
+        "only be checked": ("approve", {}),
+    }
+    with clinic.click() as system:
+        forecast = foresee(system, approved)
+        for named, (change, arguments) in changes.items():
+            system.read_again()
+            clinic.tps.do(change, **arguments)
+            edits = clinic.edits
+            with pytest.raises(InputError, match=f"{named}|its prescription 39"):
+                workflow.apply(system, forecast)
+            assert clinic.edits == edits
+            clinic.tps.do("set_fractions", count=39)
+
+
+@pytest.mark.parametrize(
+    ("kind", "plan", "reason"),
+    [
+        ("raystation-11B", {"beam_sets": 2}, "2 beam sets"),
+        ("raystation-11B", {"background": True}, "background dose"),
+        ("raystation-2025", {"background": True}, "background dose"),
+        ("eclipse-Gy", {"plan_sum": "member"}, "part of the plan sum"),
+        ("eclipse-Gy", {"plan_sum": "open"}, "plan sum has no objectives"),
+        ("eclipse-Gy", {"rt_prescription_fractions": 44}, "39 fractions, and its prescription 44"),
+        ("eclipse-Gy", {"modality": "Protons"}, "proton"),
+        ("raystation-2025", {"modality": "Protons"}, "proton"),
+    ],
+)
+def test_what_is_not_one_whole_photon_course_is_refused(kind, plan, reason, clinic_of, approved):
+    clinic = clinic_of(kind, plan)
+    with clinic.click() as system, pytest.raises(InputError, match=reason):
+        apply(system, approved)
+    assert clinic.edits == 0
+
+
+@both
+def test_without_a_plan_the_planner_is_told_to_open_one(kind, clinic_of):
+    with clinic_of(kind, nobody_open=True).click() as system, pytest.raises(InputError, match="Open a patient"):
+        system.read_case()
+
+
+def test_a_boosts_name_and_an_outdated_structure_are_warned_of(clinic_of):
+    with clinic_of("raystation-11B", {"plan": "Boost", "dirty": ["Rectum"]}).click() as system:
+        said = " ".join(notice.text for notice in system.read_case().notices if notice.serious)
+    assert "suggests a boost" in said and "'Rectum' is derived" in said
+
+
+@both
+def test_a_plan_without_a_dose_gets_one_and_other_plans_can_be_read(kind, clinic_of, approved, demo):
+    good = demo / "results/new-patient/dose.dcm"
+    plans = [
+        {"dicom": demo / "poor-plan", "dose": False, "optimized_dose": good},
+        {"dicom": demo / "poor-plan", "plan": "Old"},
+    ]
+    clinic = clinic_of(kind, *plans, {"plan": "Other patient"})
+    with clinic.click() as system:
+        with pytest.raises(InputError, match=r"has no (valid )?dose"):
+            system.read_dose()
+        workflow.plan(system, foresee(system, approved))
+        system.read_again()
+        check = workflow.check(system, foresee(system, approved))
+        assert check.is_complete and check.normalization.startswith("not ")
+        assert system.other_plans() == ("C1/Old",)
+        assert system.read_other_dose("C1/Old").dose.gy.mean() != approx(system.read_dose().dose.gy.mean(), rel=1e-3)
+    assert clinic.tps.state()["optimizations"] == 1 and not clinic.tps.state().get("compute_final_dose")
+
+
+@both
+def test_the_shell_checks_what_it_is_told(kind, clinic_of):
+    clinic = clinic_of(kind, {"objectives": [own(kind, "Rectum", 40)]})
+    sound = {"structure": "Rectum", "kind": "Mean" if clinic.is_eclipse else "MaxDose", "is_constraint": False}
+    sound["values"] = {"dose_gy": 30, "weight": 10}
+    step = {
+        "name": "pp_new_bbb",
+        "is_target": False,
+        "operation": "None",
+        "a": {"names": ["Rectum"], "mm": 0},
+        "b": None,
+    }
+    faults = [
+        {"revision": "other"},
+        {"delete": ["Bladder"]},
+        {"remove": [1]},
+        {"remove": [-1]},
+        {"make": [step, step]},
+        {"make": [step | {"name": "Rectum2"}]},
+        {"make": [step | {"a": {"names": ["Absent"], "mm": 0}}]},
+        {"make": [step | {"a": {"names": ["Rectum"], "mm": 900}}]},
+        {"add": [sound, sound | {"structure": "Absent"}]},
+        {"add": [sound, sound | {"kind": "Unknown"}]},
+        {"add": [sound, sound | {"values": {"dose_gy": 3000, "weight": 10}}]},
+        {"add": [sound, sound | {"values": {"dose_gy": -1, "weight": 10}}]},
+        {"add": [sound, sound | {"values": {"dose_gy": 30}}]},
+        {"add": None},
+    ]
+    with clinic.pipes() as pipes:
+        whole = {"revision": pipes.ask("objectives")[0]["revision"], "make": [step], "add": [sound]}
+        whole |= {"remove": [0], "reweigh": [], "delete": []}
+        for fault in faults:
+            with pytest.raises(Refused):
+                pipes.ask("write", **whole | fault)
+        for request in ("save", "open"):
+            with pytest.raises(Refused, match="not allowed"):
+                pipes.ask(request)
+        assert clinic.edits == 0
+        pipes.ask("write", **whole)
+    assert len(clinic.objectives) == 1 and "pp_new_bbb" in clinic.state()["structures"]
+
+
+def test_nothing_is_written_without_a_record(clinic_of, approved):
+    clinic = clinic_of("raystation-2025")
+    with clinic.click() as system:
+        apply(system, approved)
+        assert [event.kind for event in all_events(clinic.site.records)] == ["apply", "outcome"]
+        edits, (record, _) = clinic.edits, sorted(clinic.site.records.rglob("*.json"))
+        record.write_text(record.read_text()[:-20])
+        with pytest.raises(InputError, match=f"{record.name} cannot be read"):
+            apply(system, approved, alpha=0.9)
+        shutil.rmtree(clinic.site.records)
+        assert "cannot be reached" in system.standing(()).locked
+        with pytest.raises(InputError, match="cannot be reached"):
+            apply(system, approved, alpha=0.9)
+    assert clinic.edits == edits
