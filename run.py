@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 BIN = HOME / ("Scripts" if os.name == "nt" else "bin")
+MONO = ["mono-mcs", "mono-runtime", "libmono-2.0-1", "mono-devel"]
+QT = ["libegl1", "libgl1", "libglib2.0-0", "libxkbcommon0", "libdbus-1-3", "libfontconfig1", "fonts-dejavu-core"]
 
 
 def set_up(extras: str) -> None:
@@ -27,10 +31,26 @@ def set_up(extras: str) -> None:
     stamp.write_text(wanted)
 
 
+def set_up_system() -> None:
+    """Mono runs the Eclipse double, and Qt needs its libraries even without a screen. Tests skip without them."""
+    packages = [*MONO, *QT]
+    if not shutil.which("apt-get") or not subprocess.run(["dpkg", "-s", *packages], capture_output=True).returncode:
+        return
+    print(f"Installing Debian's packages for the tests: {' '.join(packages)}", file=sys.stderr)
+    apt = [*["sudo"] * (os.geteuid() != 0), "apt-get", "-qq"]
+    for command in (["update"], ["install", "--yes", "--no-install-recommends", *packages]):
+        if not shutil.which(apt[0]) or subprocess.call([*apt, *command], stdout=subprocess.DEVNULL):
+            print("That failed, so the tests that need them will be skipped.", file=sys.stderr)
+            return
+
+
 def main(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
-        set_up("[dev]")
-        return subprocess.call([BIN / "python", "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        with ThreadPoolExecutor() as meanwhile:
+            system = meanwhile.submit(set_up_system)
+            set_up("[dev]")
+            system.result()
+        return subprocess.call([BIN / "python", "-m", "pytest", "-n", "2", *arguments[1:]], cwd=ROOT)
     set_up("")
     return subprocess.call([BIN / "priorplan", *arguments])
 

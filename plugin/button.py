@@ -34,7 +34,7 @@ def main(task: str) -> None:
         from .window.harvesting import HarvestWindow
 
         window = HarvestWindow(pipes)
-    pipes.on_end = window.abandoned.emit
+    window.close_when(lambda: pipes.is_abandoned)
     window.show()
     application.exec()
     pipes.close()

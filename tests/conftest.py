@@ -9,23 +9,38 @@ from tempfile import mkdtemp
 import linking
 import pytest
 from doubles.sites import build_eclipse
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from running import SHARED_DATA, run
 
 from priorplan.core.model_file import load_model
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+# Two workers share the cores, and a thread that spins would hold one up.
+os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
 
+def made_once(name, tmp_path_factory, fill):
+    """For all workers of one run."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.with_suffix(".done").exists():
+            fill(folder)
+            folder.with_suffix(".done").touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    out = tmp_path_factory.mktemp("demo")
-    result = run("demo", "-o", out)
-    assert result.status == 0, result.err
-    (out / "printed.txt").write_text(result.out + result.err)
-    return out
+    def fill(out):
+        result = run("demo", "-o", out)
+        assert result.status == 0, result.err
+        (out / "printed.txt").write_text(result.out + result.err)
+
+    return made_once("demo", tmp_path_factory, fill)
 
 
 @pytest.fixture(scope="session")
@@ -48,14 +63,11 @@ def case(demo, tmp_path):
 def real(tmp_path_factory):
     """The real test data as DICOM. PRIORPLAN_TEST_DATA may name a folder that unpack.py has filled."""
     if "PRIORPLAN_TEST_DATA" in os.environ:
-        yield Path(os.environ["PRIORPLAN_TEST_DATA"])
-        return
+        return Path(os.environ["PRIORPLAN_TEST_DATA"])
     if not (SHARED_DATA / "unpack.py").is_file():
         pytest.skip("the real test data is not in ../shared/data")
-    folder = tmp_path_factory.mktemp("real")
-    subprocess.run([sys.executable, SHARED_DATA / "unpack.py", folder], check=True)
-    yield folder
-    shutil.rmtree(folder)
+    unpack = [sys.executable, SHARED_DATA / "unpack.py"]
+    return made_once("real", tmp_path_factory, lambda folder: subprocess.run([*unpack, folder], check=True))
 
 
 @pytest.fixture

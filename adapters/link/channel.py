@@ -5,7 +5,6 @@ import sys
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from io import BufferedReader
 from queue import SimpleQueue
@@ -53,12 +52,12 @@ class Channel(ABC):
 
 
 class Pipes(Channel):
-    """A thread listens all the time, so that `on_end` is called if the shell ends while nothing is asked of it."""
+    """A thread listens all the time, so that `is_abandoned` tells if the shell ended while nothing was asked."""
 
     def __init__(self, replies: BufferedReader, requests: IO[bytes]) -> None:
         self._requests, self._ahead, self._awaited = requests, deque[bytes](), 0
         self._replies = SimpleQueue[Reply | frames.BrokenLink]()
-        self.on_end: Callable[[], object] = lambda: None
+        self.is_abandoned = False
         Thread(target=self._listen, args=(replies,), daemon=True).start()
 
     @classmethod
@@ -105,10 +104,8 @@ class Pipes(Channel):
                 while True:
                     self._replies.put(frames.receive(pipe))
             except (frames.BrokenLink, OSError) as error:
-                is_idle = not self._awaited and not self.lost
+                self.is_abandoned = not self._awaited and not self.lost
                 self._replies.put(frames.BrokenLink(error))
-                if is_idle:
-                    self.on_end()
 
     def lose(self, cause: object) -> LinkLost:
         """Closing the pipe ends the shell, and gives the planning system back to the planner."""
@@ -120,7 +117,6 @@ class Pipes(Channel):
 
     def close(self) -> None:
         """Without the goodbye, the shell tells the planner that the engine has failed, and shows its last words."""
-        self.on_end = lambda: None
         with suppress(InputError, OSError):
             self.ask("goodbye")
             self._requests.close()

@@ -117,11 +117,11 @@ def doctor(
 
 
 def _show(compared: "Sequence[Compared]") -> bool:
-    from ...core.analysis.self_test import HEADER, summary
+    from ...core.analysis.self_test import HEADER, LEGEND, summary
     from .. import console
 
     has_passed, text = summary(compared)
-    console.say("priorplan's / the planning system's:")
+    console.say(LEGEND)
     console.show_table(HEADER, [each.cells for each in compared])
     console.say(text, "" if has_passed else "red")
     return has_passed

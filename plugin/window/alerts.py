@@ -43,6 +43,9 @@ class _Fitting(QScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
 
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
     def sizeHint(self) -> QSize:
         wanted = self._text.heightForWidth(self.window().width() - 50)
         return QSize(0, min(wanted, _MOST_LINES * self.fontMetrics().lineSpacing()))

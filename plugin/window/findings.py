@@ -82,7 +82,7 @@ class SelfTestPage(QWidget):
     def __init__(self, run: Callable[[], None]) -> None:
         super().__init__()
         self._table = Table("self-test", self_test.HEADER)
-        hint = Text("self-test hint", "priorplan's figures / the planning system's own. This only reads.")
+        hint = Text("self-test hint", f"{self_test.LEGEND} This only reads.")
         self.setLayout(down(across((hint, 1), button("Run self-test", run)), self._table))
 
     def show_state(self, state: State) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSize, QStandardPaths, Signal
+from PySide6.QtCore import QSize, QStandardPaths, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QApplication, QLabel, QProgressBar, QWidget
 
@@ -35,7 +35,6 @@ def application(site: Path | None) -> QApplication:
 class Frame(QWidget):
     """`failure` is why the last job failed, or empty."""
 
-    abandoned = Signal()
     _finished = Signal(str)
 
     def __init__(self) -> None:
@@ -48,7 +47,6 @@ class Frame(QWidget):
         self.bar.setFixedSize(120, 12)
         self.bar.hide()
         self._finished.connect(self._finish)
-        self.abandoned.connect(QApplication.quit)
 
     def run(self, doing: str, job: Callable[[], object], then: Callable[[], object], may_close: bool = True) -> None:
         assert not self.is_busy
@@ -56,6 +54,11 @@ class Frame(QWidget):
         self.doing.setText(f"{doing}…")
         self.bar.show()
         Thread(target=self._work, args=(job,), daemon=True).start()
+
+    def close_when(self, is_over: Callable[[], bool]) -> None:
+        timer = QTimer(self)
+        timer.timeout.connect(lambda: is_over() and not self.is_busy and not self.failure and self.close())
+        timer.start(200)
 
     def complain(self, text: str) -> None:
         self.failure = text

@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QLabel,
-    QSlider,
     QSplitter,
     QTableWidgetItem,
     QWidget,
@@ -18,7 +17,7 @@ from ...core.tuning import ALPHA_RANGE, SPARING_RANGE, Row, Tuning
 from ...core.units import GY, parse_quantity
 from ...core.workflow import Forecast
 from ..clinic.state import State
-from .widgets import GREY, Table, across, button, cell, down, is_ticked, named, reworded
+from .widgets import GREY, Slider, Table, across, button, cell, down, is_ticked, named, reworded
 
 _DOSE, _WEIGHT = 2, 3
 _EDITED = "#d9730d"
@@ -95,7 +94,7 @@ class ObjectivesPage(QWidget):
         organs = self._forecast.patient.organs if self._forecast else ()
         self._sparing.fill([[cell(organ.whole.name, is_ticked=organ.is_spared), "", ""] for organ in organs])
         for row, organ in enumerate(organs):
-            slider = named(QSlider(Qt.Orientation.Horizontal), f"sparing {organ.slot}")
+            slider = named(Slider(Qt.Orientation.Horizontal), f"sparing {organ.slot}")
             slider.setRange(*SPARING_RANGE)
             slider.setValue(int(self.tuning.sparing.get(organ.slot, 0)))
             slider.valueChanged.connect(

@@ -151,6 +151,8 @@ class Planner(QWidget):
 
     def _enable(self) -> None:
         state, is_idle = self._shown, not self._frame.is_busy
+        if not is_idle:
+            self._right.setFocus()  # else it wanders to whichever control is disabled last
         may_apply = bool(state.forecast) and not state.why_not_applied
         allowed = dict.fromkeys(self._buttons, bool(state.forecast)) | {
             "Read again": True,

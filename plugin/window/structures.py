@@ -64,7 +64,7 @@ class StructuresPage(QWidget):
         self._organs.fill([[slot, "", _remark(match, state)] for slot, match in matches.items()])
         for row, match in enumerate(matches.values()):
             self._organs.setCellWidget(row, 1, self._chooser(match, state))
-        self._organs.resizeColumnsToContents()
+        self._organs.fit()
 
     def _chooser(self, match: Match, state: State) -> Choice:
         names = list(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from html import escape
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
@@ -10,10 +11,10 @@ from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
     QComboBox,
-    QHeaderView,
     QLabel,
     QLayout,
     QPushButton,
+    QSlider,
     QTableWidget,
     QTableWidgetItem,
     QWidget,
@@ -29,6 +30,7 @@ QLabel#title { font-size: 15pt; font-weight: 600; }
 QPushButton { padding: 6px 14px; }
 """
 Named = TypeVar("Named", bound=QWidget)
+_FITS = 20  # letters; a longer text may be cut short in its cell
 RED, GREY = "#c0301c", "#565e66"
 
 # The core's messages name the command line's options.
@@ -87,28 +89,36 @@ class Choice(QComboBox):
         event.ignore()
 
 
+class Slider(QSlider):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling past must not change an objective."""
+        event.ignore()
+
+
 class Table(QTableWidget):
     def __init__(self, name: str, header: Sequence[str]) -> None:
         super().__init__(0, len(header))
         self.setObjectName(name)
         self.setHorizontalHeaderLabels(header)
         self.setWordWrap(False)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.horizontalHeader().setStretchLastSection(True)
 
     def fill(self, rows: Sequence[Sequence[str | QTableWidgetItem]]) -> None:
         self.blockSignals(True)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)  # else once for each cell
         self.setRowCount(len(rows))
         for row, cells in enumerate(rows):
             for column, each in enumerate(cells):
                 self.setItem(row, column, cell(each) if isinstance(each, str) else each)
-        self.resizeColumnsToContents()
+        self.fit()
         self.blockSignals(False)
+
+    def fit(self) -> None:
+        for column in range(self.columnCount() - 1):
+            self.resizeColumnToContents(column)
 
 
 def cell(text: str, is_editable: bool = False, is_ticked: bool | None = None, colour: str = "") -> QTableWidgetItem:
@@ -117,6 +127,8 @@ def cell(text: str, is_editable: bool = False, is_ticked: bool | None = None, co
         flags |= Qt.ItemFlag.ItemIsUserCheckable
         item.setCheckState(Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked)
     item.setFlags(flags | Qt.ItemFlag.ItemIsEditable if is_editable else flags)
+    if len(text) > _FITS:
+        item.setToolTip(f"<p>{escape(text)}</p>")
     if colour:
         item.setForeground(QColor(colour))
     return item

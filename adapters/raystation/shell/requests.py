@@ -27,7 +27,7 @@ _READS = {
 class Shell:
     def __init__(self, is_harvest: bool) -> None:
         self._api: Any = import_module("raystation" if find_spec("raystation") else "connect")
-        self._is_harvest = is_harvest
+        self._is_harvest, self._has_opened = is_harvest, False
         self._harvested: OpenPlan | None = None
         self._changes: list[str] = []
 
@@ -70,7 +70,7 @@ class Shell:
         version = "" if ui is None else str(ui.GetApplicationVersion())
         if version and int(version.split(".")[0]) < _OLDEST:
             raise Refusal(f"RayStation {version} is too old; priorplan needs 11A or later.")
-        if self._is_harvest and self._harvested is None and self._current("Patient") is not None:
+        if self._is_harvest and not self._has_opened and self._current("Patient") is not None:
             raise Refusal("Close the patient first: a harvest opens other patients in its place.")
         return {"system": "RayStation", "version": version, "user": getpass.getuser()}
 
@@ -83,7 +83,8 @@ class Shell:
         return OpenPlan(patient, case, plan)
 
     def _open(self, patient: str, course: str, plan: str) -> None:
-        self._harvested = None
+        self._hello()
+        self._harvested, self._has_opened = None, True
         database = self._api.get_current("PatientDB")
         found = database.QueryPatientInfo(Filter={"PatientID": f"^{re.escape(patient)}$"})
         found = [info for info in found if info["PatientID"] == patient]

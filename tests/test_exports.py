@@ -1,0 +1,119 @@
+"""The objective sheet and Eclipse's template."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from building import rename
+from pytest import approx
+from running import read, run
+
+from priorplan.adapters.eclipse.objectives import priorities
+from priorplan.adapters.link.helpers import shortened, steps_for
+from priorplan.adapters.monaco import cost_function
+from priorplan.core.dvh import Dvh
+from priorplan.core.objective import Objective
+from priorplan.core.shapes import ellipsoid
+from priorplan.core.structure import Margin, Minus, Structure, Union
+
+NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
+ORGAN = Structure("Organ", ellipsoid(0, 10, 2))
+
+
+def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(case, model_path, tmp_path):
+    name = '<b>"R&D"</b>'
+    rename(case, "Rectum", name)
+    assert (
+        run(
+            "predict", case, "--model", model_path, "--export", "--match", f"Rectum={name}", "-o", tmp_path / "out"
+        ).status
+        == 0
+    )
+    out = tmp_path / "out" / "case"
+    root, wanted = ElementTree.parse(out / "eclipse-template.xml").getroot(), read(out / "objectives.json")
+    assert [child.tag for child in root] == ["Preview", "Type", "Helios", "ObjectivesAllStructures"]
+    assert root.findtext("Helios/NormalTissueObjective/StartDose") == "100"
+    by_name = {
+        each.get("ID"): each.findall("StructureObjectives/Objective") for each in root.iter("ObjectivesOneStructure")
+    }
+    assert all(len(each) <= 16 for each in by_name)
+    (limit,) = by_name[name]
+    assert [(child.tag, child.text or child.get(NIL)) for child in limit] == [
+        *[("Type", "0"), ("Operator", "0"), ("Dose", "75"), ("Volume", "15")],
+        *[("Priority", "316"), ("ParameterA", "true"), ("Group", "0")],
+    ]
+
+    eud, *line = by_name["zBladder-PTV"]
+    own = [each for each in wanted["objectives"] if each["structure"] == "Bladder-PTV"]
+    assert (eud.findtext("Type"), float(eud.findtext("Dose")), eud.findtext("ParameterA")) == (
+        "3",
+        approx(own[0]["dose_gy"], abs=1e-3),
+        "2",
+    )
+    assert len({(each.findtext("Type"), each.findtext("Group"), each.findtext("Priority")) for each in line}) == 1
+    points = {float(each.findtext("Volume")): float(each.findtext("Dose")) for each in line}
+    assert line[0].findtext("Type") == "1" and len(points) > 10
+    assert [points[each["volume_percent"]] for each in own[1:]] == approx(
+        [each["dose_gy"] for each in own[1:]], rel=0.01
+    )
+    groups = [{each.findtext("Group") for each in found} - {"0"} for found in by_name.values()]
+    assert sorted(group for found in groups for group in found) == ["1", "2", "3", "4", "5"]
+
+    sheet = (out / "objective-sheet.html").read_text()
+    assert name not in sheet and "&lt;b&gt;" in sheet and "The model is not approved" in sheet
+    assert "zBladder-PTV</td><td>&#39;Bladder&#39; minus &#39;PTV_7800&#39;" in sheet
+    assert all(
+        word in sheet for word in ("Serial", "Parallel", "Quadratic overdose", "Quadratic underdose", "Target EUD")
+    )
+
+    assert run("predict", case, "--model", model_path, "--match", "Rectum=none", "-o", tmp_path / "out").status == 0
+    assert not (out / "eclipse-template.xml").exists()
+
+
+def test_monacos_terms():
+    def terms(kind, gy, aimed_at=None, **fields):
+        cost = cost_function(Objective("Organ", ORGAN, kind, gy, 1, "", **fields), aimed_at, False)
+        return cost.name, cost.reference_cgy, cost.isoconstraint
+
+    halves = Dvh(np.array([60.0, 30.0]), np.ones(2))  # damaged 16/17 and 1/2
+    assert terms("max_dvh", 30, halves, volume_percent=50) == ("Parallel", 3000, "72.1%")
+    assert terms("max_eud", 35, a=12) == ("Serial", None, "3500 cGy")
+    assert terms("max_dose", 30) == ("Quadratic overdose", 3000, "50 cGy")
+    assert terms("max_dose", 45, is_hard_limit=True) == ("Maximum dose", None, "4500 cGy")
+    assert float(terms("max_eud", 58, halves, a=33)[2].split()[0]) == approx(5800 * 0.5 ** (1 / 20 - 1 / 33), abs=0.2)
+
+
+def test_in_eclipse_a_constraint_outranks_any_weight():
+    objectives = [Objective("Organ", ORGAN, "max_dose", 45, weight, "") for weight in (1e-4, 30, 1e6)]
+    assert priorities([*objectives, Objective("Organ", ORGAN, "max_dose", 45, 1, "", is_constraint=True)]) == [
+        1,
+        55,
+        500,
+        1000,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("label", "short"),
+    [
+        ("Parotid_L-PTV", "Parotid_L"),
+        ("Submandibular_R-PTV", "Submand_R"),
+        ("opt_56Gy_only", "opt_56o"),
+        ("ring_70Gy_5-15", "ring_70"),
+    ],
+)
+def test_a_helpers_name_keeps_its_side_and_dose(label, short):
+    assert shortened(label, 9) == short
+
+
+def test_nested_recipes_become_steps_that_share_their_parts():
+    other, names = Structure("Other", ORGAN.shape), iter(["s1", "s2"])
+    grown = Union((Margin(ORGAN, 3), other))
+    steps, passing = steps_for({"A": Minus(Margin(grown, 5), ORGAN), "B": Minus(other, grown)}, [], lambda: next(names))
+    said = [(s.name, s.a.names, s.a.mm, s.operation, s.b and s.b.names) for s in steps]
+    assert sorted(passing) == ["s1", "s2"] and said == [
+        ("s2", ("Organ",), 3, "Union", ("Other",)),
+        ("s1", ("s2",), 5, "None", None),
+        ("A", ("s1",), 0, "Subtraction", ("Organ",)),
+        ("B", ("Other",), 0, "Subtraction", ("s2",)),
+    ]
