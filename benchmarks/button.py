@@ -1,6 +1,6 @@
 """From the click on the button to the window, and to the objectives painted in it, in the doubles of both systems.
 
-Usage: python benchmarks/click.py OPENKBP_CASE HEAD_NECK_MODEL
+Usage: python benchmarks/button.py OPENKBP_CASE HEAD_NECK_MODEL
 
 The case keeps its targets and organs. It gets a synthetic head with shoulders, 60 finely drawn structures in all, two
 arcs and a 2.5 mm grid. It needs Mono, and draws on Qt's offscreen platform.
