@@ -1,6 +1,7 @@
 """Runs one job on many cases, on all cores. A bad case does not stop the rest."""
 
 import os
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -52,11 +53,23 @@ def attempt(job: Callable[[], object]) -> str:
     return result.reason if isinstance(result, Refusal) else ""
 
 
-def run_batch(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | Refusal]:
-    """Results come in the order of the items, each as soon as it is ready."""
+def run_batch(
+    job: Callable[[Item], Result], items: Sequence[Item], scheduler: str | None = None
+) -> Iterator[Result | Refusal]:
+    """Results come in the order of the items, each as soon as it is ready. `scheduler` is a Dask cluster's address."""
+    if scheduler:
+        from .cluster import run_on_cluster
+
+        return run_on_cluster(scheduler, job, items)
     if len(items) < 2:
         return (guarded(job, item) for item in items)
     from joblib import Parallel, cpu_count, delayed
 
-    parallel = Parallel(min(cpu_count(), len(items), 8), return_as="generator", max_nbytes=None)
+    parallel = Parallel(
+        min(cpu_count(), len(items), 8), return_as="generator", max_nbytes=None, initializer=_leave_ctrl_c_to_parent
+    )
     return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]
+
+
+def _leave_ctrl_c_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -47,6 +47,10 @@ def tell_warnings(case: str, notices: Iterable[Notice]) -> None:
     tell_notices(case, [notice for notice in notices if notice.serious])
 
 
+def tell_time_left(seconds: float) -> None:
+    _MESSAGES.print(_text(f"About {f'{seconds:.0f} s' if seconds < 90 else f'{seconds / 60:.0f} min'} left.", "dim"))
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Container[int] = range(1, 1000)) -> None:
     """It is as wide as it needs to be: a number that is cut short would mislead."""
     table = Table(box=None, pad_edge=False)

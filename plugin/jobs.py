@@ -41,6 +41,7 @@ class Outcome:
     reasons: tuple[str, ...]
     report: Path
     row: Row | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -143,4 +144,4 @@ def _checked(
         fingerprint=sha256(system.read_dose().dose.gy.tobytes()).hexdigest()[:16],
     )
     status = FAILED if not check.is_complete else FLAGGED if check.is_flagged else DONE
-    return Outcome(name, status, row.result, row.reasons, folder.path / "report.html", row)
+    return Outcome(name, status, row.result, row.reasons, folder.path / "report.html", row, forecast.notices)

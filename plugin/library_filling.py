@@ -74,7 +74,12 @@ def _signature(library: Library, member: Exported) -> str:
 
 
 def add(
-    library: Library, members: Sequence[Exported], tags: Mapping[str, str], progress: Progress, tell: Tell
+    library: Library,
+    members: Sequence[Exported],
+    tags: Mapping[str, str],
+    progress: Progress,
+    tell: Tell,
+    scheduler: str | None = None,
 ) -> Added:
     """Each plan is in the library as soon as it is done, so a second run only looks at what is left or has changed."""
     known, signatures = library.sources(), {member.name: _signature(library, member) for member in members}
@@ -85,7 +90,7 @@ def add(
         system = member.open()
         return library.stage(system.read_case(), system.read_dose(), member.choices, tags)
 
-    for done, (member, result) in enumerate(zip(pending, run_batch(stage, pending), strict=True), 1):
+    for done, (member, result) in enumerate(zip(pending, run_batch(stage, pending, scheduler), strict=True), 1):
         added.count(library, member.name, result, signatures[member.name], tell)
         progress("Adding plans", done, len(pending))
     return added

@@ -34,7 +34,7 @@ class Catalogue:
             raise InputError(
                 f"{root} is not a library. Start one with: priorplan library add LIBRARY COHORT --protocol …"
             )
-        self.root = root
+        self.root = root.absolute()  # a worker has its own current folder
         with self._connected() as database:
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise InputError(f"Library {root} has format {version}, from a newer priorplan. Upgrade.")

@@ -1,7 +1,9 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
 import io
+import signal
 import sys
+import warnings
 
 from ...core.errors import InputError
 from . import cases, clinic, commissioning, library, models, planning
@@ -29,12 +31,25 @@ app.add_typer(library.app, name="library")
 app.add_typer(models.app, name="model")
 
 
+class _Stopped(BaseException):
+    """Ctrl-C. Typer would make status 130 of a KeyboardInterrupt, without a word."""
+
+
+def _stop(*_: object) -> None:
+    raise _Stopped
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows log cannot hold every structure name
+    signal.signal(signal.SIGINT, _stop)
     try:
         app()
+    except _Stopped:
+        warnings.simplefilter("ignore")  # joblib tells of the tasks that it cancels
+        print("\nStopped. What was finished is kept, and no file is half written.", file=sys.stderr)
+        sys.exit(FAILED)
     except Exception as error:
         from .. import console
         from ..batch import describe_crash

@@ -44,6 +44,7 @@ def add(
     prescription: Prescriptions = None,
     fractions: Fractions = None,
     choices: ChoicesFile = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Add plans. It can be stopped and run again."""
     from ...core.library.entry import parse_tags
@@ -53,7 +54,7 @@ def add(
     tags, members = parse_tags(tag or ()), exported(cohort, options.settled(match, prescription, fractions, choices))
     library = library_filling.open_or_start(root, protocol)
     with console.progress_bars() as progress:
-        added = library_filling.add(library, members, tags, progress, console.warn)
+        added = library_filling.add(library, members, tags, progress, console.warn, scheduler)
     _say_state(library, str(added))
     if (added.unchanged or added.duplicates) and (tag or match or prescription or fractions or choices):
         console.warn(

@@ -30,6 +30,7 @@ Where = Annotated[
 ]
 Since = Annotated[str | None, typer.Option(metavar="DATE", help="Only plans from this day on, as 2026-03-31.")]
 Until = Annotated[str | None, typer.Option(metavar="DATE", help="Only plans up to this day.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to work on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -1,5 +1,6 @@
 """The commands that apply a model to cases."""
 
+import time
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from ..batch import Refusal
     from ..jobs import Jobs, Outcome
     from ..members import Member
+
+
+_WORTH_TELLING_S = 20
 
 
 class Engine(StrEnum):
@@ -107,6 +111,7 @@ def check(
     not_spared: NotSpared = None,
     choices: ChoicesFile = None,
     any_regime: AnyRegime = False,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Check plans for avoidable dose, low coverage and broken limits."""
     from dataclasses import replace
@@ -123,7 +128,10 @@ def check(
     if is_cohort:
         CohortRecord.open(out)  # a table that cannot be read stops the run before its work, not after
     jobs = replace(_jobs(model, out, members, any_regime), selection=selection)
-    outcomes = _run(lambda member: jobs.check(member, dose_file), members)
+    if scheduler:  # a worker's terminal is not the user's
+        jobs = replace(jobs, tell=lambda case, notices: None)
+    dose_file = dose_file and dose_file.absolute()
+    outcomes = _run(lambda member: jobs.check(member, dose_file), members, scheduler)
     if is_cohort:
         jobs.record_cohort(outcomes)
         console.say(f"All plans, ranked: {(out / PAGE).absolute()}")
@@ -135,21 +143,27 @@ def _jobs(model: Path, out: Path, members: Sequence["Member"], any_regime: bool)
     from .. import console
     from ..jobs import Jobs
 
-    return Jobs(load_model(model), out, console.tell_warnings if len(members) > 1 else console.tell_notices, any_regime)
+    tell = console.tell_warnings if len(members) > 1 else console.tell_notices
+    return Jobs(load_model(model), out.absolute(), tell, any_regime)
 
 
-def _run(job: Callable[[Any], "Outcome"], members: Sequence["Member"]) -> list["Outcome | Refusal"]:
+def _run(
+    job: Callable[[Any], "Outcome"], members: Sequence["Member"], scheduler: str | None = None
+) -> list["Outcome | Refusal"]:
     from .. import console
     from ..batch import Refusal, run_batch
 
-    outcomes = []
-    for outcome in run_batch(job, members):
+    outcomes, start = [], time.monotonic()
+    for done, outcome in enumerate(run_batch(job, members, scheduler), 1):
         outcomes.append(outcome)
-        label = f"[{len(outcomes)}/{len(members)}] {outcome.case}" if len(members) > 1 else outcome.case
+        label = f"[{done}/{len(members)}] {outcome.case}" if len(members) > 1 else outcome.case
         if isinstance(outcome, Refusal):
             console.complain(f"{label}: {outcome.reason}")
         else:
+            console.tell_warnings(outcome.case, outcome.notices if scheduler else ())
             options.show(outcome, label)
+        if (left_s := (time.monotonic() - start) / done * (len(members) - done)) > _WORTH_TELLING_S and done % 5 == 0:
+            console.tell_time_left(left_s)
     return outcomes
 
 

@@ -11,6 +11,7 @@ from ...adapters.link.helpers import shortened
 from ...core.case import Case
 from ...core.errors import InputError, Notice
 from ...core.matching import all_slots, named, spellings
+from ...core.names import same_name
 from ...core.protocol.choices import Choices, dose_or_none
 from ...core.protocol.document import Document, Section
 from ...core.protocol.schema import FORMAT, Format, Protocol, Text
@@ -75,7 +76,7 @@ def recall(records: Path, case: Case, protocol: Protocol, settled: Choices) -> t
     prescription: dict[str, float | None] = {}
     notices: list[Notice] = []
     for each in _corrections(records, notices):
-        if each.protocol != protocol.name or not (found := named(each.structure, case.structures)):
+        if not same_name(each.protocol, protocol.name) or not (found := named(each.structure, case.structures)):
             continue
         name = found[0].name
         if each.organ in settled.match or name in chain(settled.prescription, *settled.match.values()):

@@ -1,0 +1,42 @@
+import re
+import shutil
+
+import pytest
+from running import ROOT, read, run
+
+from priorplan.plugin import api
+
+
+def test_the_manuals_example_runs_and_gives_what_the_commands_give(demo, tmp_path, monkeypatch, capsys):
+    for name in ("library", "new-patient", "poor-plan"):
+        shutil.copytree(demo / name, tmp_path / name)
+    for folder in list(tmp_path.glob("library/phantom-1*")):
+        shutil.rmtree(folder)
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    exec(example, found := {})
+    assert "rectum-PTV max_eud" in capsys.readouterr().out and found["passed_over"] == {}
+    assert (found["checked"].status, found["checked"].verdict) == (1, "Flagged")
+
+    assert run("predict", "new-patient", "--model", "my.model", "-o", "cli", "--not-spared", "PenileBulb").status == 0
+    assert read(tmp_path / "cli/new-patient/objectives.json") == found["predicted"].objectives
+    assert run("check", "poor-plan", "--model", "my.model", "-o", "cli").status == 1
+    assert read(tmp_path / "cli/poor-plan/qa.json") == found["checked"].qa
+
+    planned = api.plan("new-patient", "my.model", "out")
+    again = api.check("new-patient", "my.model", "out", dose_file=planned.report.with_name("dose.dcm"))
+    assert again.qa["flagged"] == planned.qa["flagged"] and again.objectives is None
+
+
+@pytest.mark.parametrize(
+    ("choices", "cause"),
+    [
+        (api.Choices(prescription={"PTV_7800": 78}), "no unit"),
+        (api.Choices(match={"Rectum": "Rektum"}), "not there"),
+        (api.Choices(fractions=0), "cannot be 0"),
+        (api.Choices(fractions=7), "7 fractions"),
+    ],
+)
+def test_what_a_command_refuses_raises(choices, cause, case, model_path, tmp_path):
+    with pytest.raises(api.InputError, match=cause):
+        api.predict(case, model_path, tmp_path / "out", choices=choices)
