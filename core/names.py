@@ -88,6 +88,10 @@ class Spelling:
         )
 
 
+def sides_in(name: str) -> set[Side]:
+    return {side for side, spelt in _SIDE_WORDS.items() if set(spelt) & set(words(name))}
+
+
 def mentions(name: str, prefixes: Iterable[str]) -> bool:
     return any(compact(prefix) in compact(name) for prefix in prefixes)
 

@@ -35,7 +35,8 @@ class PlanRecords:
 
     def __init__(self, root: Path, system: str, who: str, patient_id: str, plan: str) -> None:
         self._root, self._folder = root, _folder_of(root, patient_id)
-        self.who, self._own = who, {"system": system, "who": who, "patient_id": patient_id, "plan": plan}
+        self.who, self.plan = who, plan
+        self._own = {"system": system, "who": who, "patient_id": patient_id, "plan": plan}
 
     def add(self, kind: Kind, details: dict[str, Any]) -> Event:
         number = max((int(path.name[:6]) for path in _files(self._root, self._folder)), default=0) + 1
@@ -45,11 +46,9 @@ class PlanRecords:
         return event
 
     def of_patient(self) -> list[Event]:
-        return [_read(path) for path in _files(self._root, self._folder)]
-
-    def of_plan(self) -> list[Event]:
-        own = self._own["system"], self._own["plan"]
-        return [event for event in self.of_patient() if (event.system, event.plan) == own]
+        """In this planning system."""
+        events = map(_read, _files(self._root, self._folder))
+        return [event for event in events if event.system == self._own["system"]]
 
 
 def all_events(root: Path, patient_id: str | None = None) -> Iterator[Event]:

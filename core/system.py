@@ -1,7 +1,7 @@
 """What priorplan needs of a planning system."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from .case import Case, PlannedDose
@@ -43,6 +43,7 @@ class Standing:
     can_undo: bool = False
     locked: str | None = None
     notices: tuple[Notice, ...] = ()
+    applied_with: Mapping[str, Any] = field(default_factory=dict)  # the `about` of the write in force
 
 
 class PlanningSystem(PlanSource, Protocol):

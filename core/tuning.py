@@ -23,6 +23,10 @@ class Override:
     weight: float | None = None
     is_off: bool = False
 
+    def loosens_limit(self, item: Objective) -> bool:
+        is_looser = (self.dose_gy or 0) > item.dose_gy or (self.weight or item.weight) < item.weight
+        return item.is_hard_limit and (self.is_off or is_looser)
+
 
 @dataclass(frozen=True)
 class Row:
@@ -58,7 +62,8 @@ class Tuning:
         for item in proposed:
             label = f"{item.label}{' limit' * item.is_hard_limit}"
             key = item.structure, label, sum(row.key[:2] == (item.structure, label) for row in rows)
-            rows.append(Row(key, item, self.overrides.get(key, Override())))
+            override = self.overrides.get(key, Override())
+            rows.append(Row(key, item, Override() if override.loosens_limit(item) else override))
         return rows
 
     def applied_to(self, forecast: Forecast) -> Forecast:
@@ -69,8 +74,7 @@ class Tuning:
 
     def overriding(self, row: Row, override: Override, prescription_gy: float) -> Self:
         item, dose_gy = row.proposed, override.dose_gy
-        is_looser = (dose_gy or 0) > item.dose_gy or (override.weight or item.weight) < item.weight
-        if item.is_hard_limit and (override.is_off or is_looser):
+        if override.loosens_limit(item):
             raise InputError(f"This objective holds a hard limit of {item.structure}; it can only be made stricter.")
         if dose_gy is not None and item.falloff:
             raise InputError("The fall-off's doses follow each prescription; only its weight can be changed.")

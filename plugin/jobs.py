@@ -23,7 +23,7 @@ from .reports.case import render_report
 from .reports.case_json import context_of, objectives_json, prediction_json, qa_json
 from .reports.cohort import cohort_files
 from .reports.eligibility import eligibility_files, summary
-from .reports.exports import export_files
+from .reports.exports import export_files, export_notices
 from .result_folder import ResultFolder
 
 DONE, FLAGGED, FAILED = 0, 1, 2
@@ -63,6 +63,7 @@ class Jobs:
             files["dose.dcm"] = system.dose_file(forecast.prediction.dose, "Predicted dose")
         if with_exports:
             files |= export_files(member.name, forecast)
+            self.tell(member.name, export_notices(forecast))
         folder.write(files, _context(forecast))
         return Outcome(member.name, DONE, f"{len(forecast.objectives)} objectives", (), folder.path / "report.html")
 

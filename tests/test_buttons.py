@@ -1,16 +1,21 @@
 """Writing into RayStation and Eclipse, against their doubles: what is kept, refused, taken back and recorded."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
+from building import patient_of
 from linking import BOTH, KINDS, foresee, own
 from pytest import approx
 
+from priorplan.adapters.link import applying
 from priorplan.adapters.link.channel import Refused
+from priorplan.adapters.link.helpers import candidate_names
 from priorplan.core import workflow
 from priorplan.core.errors import InputError
+from priorplan.core.objective import Objective
 from priorplan.core.records import all_events
-from priorplan.core.structure import Structure
+from priorplan.core.structure import Margin, Minus, Structure
 from priorplan.core.tuning import Tuning
 
 both = pytest.mark.parametrize("kind", BOTH)
@@ -110,7 +115,7 @@ def test_a_later_click_knows_what_is_ours(kind, clinic_of, approved):
     clinic.tps.do("set_weight", index=0, weight=123)
     with clinic.click() as system:
         assert len(system.standing(foresee(system, approved).objectives).competitors) == 1
-        system.undo()
+        assert "was edited after that Apply" in (notice := system.undo()[0]).text and "weight 123" in notice.text
         system.undo()
     assert [each.get("Weight", each.get("priority")) for each in clinic.objectives] == [123]
 
@@ -215,16 +220,91 @@ def test_nothing_is_written_after_a_change(kind, clinic_of, approved):
         "the patient": ("switch_patient", {}),
         "only be checked": ("approve", {}),
     }
-    with clinic.click() as system:
-        forecast = foresee(system, approved)
-        for named, (change, arguments) in changes.items():
-            system.read_again()
+    for named, (change, arguments) in changes.items():
+        with clinic.click() as system:
+            forecast = foresee(system, approved)
+            system.standing(forecast.objectives)
             clinic.tps.do(change, **arguments)
-            edits = clinic.edits
             with pytest.raises(InputError, match=f"{named}|its prescription 39"):
                 workflow.apply(system, forecast)
-            assert clinic.edits == edits
-            clinic.tps.do("set_fractions", count=39)
+            if change.startswith("switch"):
+                with pytest.raises(InputError, match="Another patient or plan"):
+                    system.read_again()
+        clinic.tps.do("set_fractions", count=39)
+    assert clinic.edits == 0
+
+
+@both
+def test_a_renamed_plan_keeps_its_history(kind, clinic_of, approved):
+    clinic = clinic_of(kind, {"objectives": [own(kind, "Rectum", 40)]})
+    start = clinic.objectives
+    with clinic.click() as system:
+        apply(system, approved, replace_all=True)
+    first = clinic.objectives
+    clinic.tps.do("switch_plan")
+    with clinic.click() as system:
+        assert not system.standing(foresee(system, approved).objectives).competitors
+        apply(system, approved, alpha=0.99)
+        assert len(clinic.objectives) == len(first)
+    with clinic.click() as system:
+        system.undo()
+        assert clinic.objectives == first
+        system.undo()
+    assert clinic.objectives == start
+
+
+@both
+def test_what_was_replaced_comes_back_after_ours_were_deleted_by_hand(kind, clinic_of, approved):
+    clinic = clinic_of(kind, {"objectives": [own(kind, "Rectum", 40)]})
+    start = clinic.objectives
+    with clinic.click() as system:
+        apply(system, approved, replace_all=True)
+    while len(clinic.objectives) > (not clinic.is_eclipse):
+        clinic.tps.do("remove_objective", index=len(clinic.objectives) - 1)
+    with clinic.click() as system:
+        system.undo()
+        assert clinic.objectives == start and not system.standing(()).can_undo
+
+
+def test_a_helper_of_other_contours_is_not_reused_under_the_same_name(clinic_of, approved, monkeypatch):
+    monkeypatch.setattr(applying, "candidate_names", lambda label, _: candidate_names(label, ""))
+    clinic = clinic_of("raystation-2025")
+    used = []
+    for _ in range(2):
+        with clinic.click() as system:
+            apply(system, approved)
+        used.append({each["structure"] for each in clinic.objectives if each["structure"].startswith("pp_")})
+        clinic.tps.do("move_contours", structure="PTV_7800", mm=4)
+    assert len(used[0]) == len(used[1]) > 3 and not used[0] & used[1]
+
+
+@both
+def test_real_anatomy_with_three_levels_and_thin_rims(kind, clinic_of, real):
+    clinic = clinic_of(kind, {"dicom": real / "openkbp/validation/pt_201"})
+    with clinic.click() as system:
+        patient = patient_of(system.read_case())
+        objectives = workflow.objectives_for(patient, None)
+        assert system.write_objectives(objectives, patient.body) == ()
+    held = clinic.tps.state()["objectives"]
+    assert len(held) == len(objectives) + 3 * clinic.is_eclipse
+    outranking = [each for each in held if each.get("constraint") or (each.get("priority") or 0) > 500]
+    assert {each["structure"] for each in outranking} == {"SpinalCord", "Brainstem"}
+
+
+@both
+def test_a_sliver_that_comes_out_empty_loses_only_its_own_objectives(kind, clinic_of, approved):
+    clinic = clinic_of(kind)
+    with clinic.click() as system:
+        forecast = foresee(system, approved)
+        target = forecast.patient.all_targets
+        sliver = Objective("rim", Minus(Margin(target, 3), Margin(target, 4)), "max_dose", 70, 1, "")
+        objectives = [*forecast.objectives, sliver]
+        (notice,) = system.write_objectives(objectives, forecast.patient.body)
+        assert notice.serious and "left out" in notice.text and len(clinic.objectives) >= len(forecast.objectives)
+        assert "already" in system.write_objectives(objectives, forecast.patient.body)[0].text
+        system.undo()
+        with pytest.raises(InputError, match=r"has 0.0 cc.*as it was"):
+            system.write_objectives([*forecast.objectives, replace(sliver, is_hard_limit=True)], forecast.patient.body)
 
 
 @pytest.mark.parametrize(
@@ -251,6 +331,13 @@ def test_what_is_not_one_whole_photon_course_is_refused(kind, plan, reason, clin
 def test_without_a_plan_the_planner_is_told_to_open_one(kind, clinic_of):
     with clinic_of(kind, nobody_open=True).click() as system, pytest.raises(InputError, match="Open a patient"):
         system.read_case()
+
+
+@both
+def test_another_approved_plan_of_the_course_is_warned_of(kind, clinic_of):
+    with clinic_of(kind, {}, {"plan": "Phase 1", "approved": True}, {"plan": "Trial"}).click() as system:
+        (notice,) = system.read_case().notices
+    assert notice.serious and "approved plan, 'Phase 1'." in notice.text
 
 
 def test_a_boosts_name_and_an_outdated_structure_are_warned_of(clinic_of):

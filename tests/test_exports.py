@@ -1,31 +1,38 @@
 """The objective sheet and Eclipse's template."""
 
+from dataclasses import replace
+from datetime import datetime
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from building import rename
+from linking import foresee
 from pytest import approx
 from running import read, run
 
+from priorplan.adapters.dicom.sources import find_cases
+from priorplan.adapters.dicom.system import DicomSystem
 from priorplan.adapters.eclipse.objectives import priorities
+from priorplan.adapters.eclipse.template import objective_template
 from priorplan.adapters.link.helpers import shortened, steps_for
 from priorplan.adapters.monaco import cost_function
 from priorplan.core.dvh import Dvh
 from priorplan.core.objective import Objective
 from priorplan.core.shapes import ellipsoid
 from priorplan.core.structure import Margin, Minus, Structure, Union
+from priorplan.core.tuning import Override, Tuning
 
 NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 ORGAN = Structure("Organ", ellipsoid(0, 10, 2))
 
 
-def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(case, model_path, tmp_path):
+def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(case, approved_path, model_path, tmp_path):
     name = '<b>"R&D"</b>'
     rename(case, "Rectum", name)
     assert (
         run(
-            "predict", case, "--model", model_path, "--export", "--match", f"Rectum={name}", "-o", tmp_path / "out"
+            "predict", case, "--model", approved_path, "--export", "--match", f"Rectum={name}", "-o", tmp_path / "out"
         ).status
         == 0
     )
@@ -60,14 +67,33 @@ def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(cas
     assert sorted(group for found in groups for group in found) == ["1", "2", "3", "4", "5"]
 
     sheet = (out / "objective-sheet.html").read_text()
-    assert name not in sheet and "&lt;b&gt;" in sheet and "The model is not approved" in sheet
+    assert name not in sheet and "&lt;b&gt;" in sheet
     assert "zBladder-PTV</td><td>&#39;Bladder&#39; minus &#39;PTV_7800&#39;" in sheet
     assert all(
         word in sheet for word in ("Serial", "Parallel", "Quadratic overdose", "Quadratic underdose", "Target EUD")
     )
 
-    assert run("predict", case, "--model", model_path, "--match", "Rectum=none", "-o", tmp_path / "out").status == 0
-    assert not (out / "eclipse-template.xml").exists()
+    draft = run("predict", case, "--model", model_path, "--export", "--match", f"Rectum={name}", "-o", tmp_path / "out")
+    assert "Only an approved model" in draft.err and not (out / "eclipse-template.xml").exists()
+    assert "The model is not approved" in (out / "objective-sheet.html").read_text()
+
+
+def test_a_point_that_is_switched_off_takes_the_line_with_it(case, approved):
+    forecast = foresee(DicomSystem(find_cases([case])[0]), approved)
+    first, *others = [each for each in forecast.objectives if each.structure == "Rectum-PTV" and each.volume_percent]
+    fewer = replace(forecast, objectives=tuple(each for each in forecast.objectives if each is not first))
+    root = ElementTree.fromstring(objective_template(fewer, datetime(2026, 3, 4, 9, 30)))
+    held = root.findall(".//ObjectivesOneStructure[@ID='zRectum-PTV']//Objective")
+    assert [each.findtext("Type") for each in held] == ["3", *["0"] * len(others)]
+    assert root.find("Preview").get("LastModified") == " March 04 2026 09:30:00:000"
+
+
+def test_a_typed_dose_never_loosens_a_limit_that_has_since_fallen(case, approved):
+    forecast = foresee(DicomSystem(find_cases([case])[0]), approved)
+    limit = next(row for row in Tuning().rows(forecast) if row.proposed.is_hard_limit)
+    for typed_gy, written_gy in ((70, 70), (76, 75)):
+        tuned = Tuning(overrides={limit.key: Override(typed_gy)}).applied_to(forecast)
+        assert next(each for each in tuned.objectives if each.is_hard_limit).dose_gy == written_gy
 
 
 def test_monacos_terms():

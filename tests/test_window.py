@@ -85,7 +85,7 @@ def test_a_planners_day(kind, clinic_of, demo, tmp_path, monkeypatch):
         hands.press("Apply")
         assert "objectives are in the plan. The patient is not saved" in hands.text("told")
         assert start["objectives"][0] in clinic.objectives and len(clinic.objectives) > len(hands.rows("objectives"))
-        hands.tick("competitors", 0)
+        hands.tick("competitors", 0) if clinic.is_eclipse else hands.press("Tick all")
         clinic.tps.do("slow", call="OptimizeVMAT" if clinic.is_eclipse else "RunOptimization", seconds=1)
         hands.press("Apply and optimize", wait=False)
         assert not hands["Apply"].isEnabled() and not hands.window.close()
@@ -105,6 +105,7 @@ def test_a_planners_day(kind, clinic_of, demo, tmp_path, monkeypatch):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "report.html"), ""))
         hands.press("Save report")
         assert "<h1>No flags</h1>" in (report := (tmp_path / "report.html").read_text()) and "The dose is not" in report
+        assert "Objectives in the plan</h2><ul><li>" in report and "pp_opt_78Gy" in report
 
         edits = clinic.edits
         hands.turn_to("Self-test")
@@ -168,7 +169,12 @@ def test_alpha_sparing_and_edits_show_at_once_and_reach_the_plan(clinic_of):
         ]
         assert len(clinic.objectives) == len(hands.rows("objectives")) - 1
 
+        applied = hands.rows("objectives")
+    with clicked(clinic) as hands:
+        assert hands.rows("objectives") == applied and hands["alpha"].value() == 0.9
         hands.tick("sparing", row_of(hands, "sparing", "Bladder"))
+        hands.press("Check plan")
+        assert "not checked for avoidable dose: Bladder" in hands.text("verdict")
         assert not any(row[0] == "Bladder-PTV" for row in hands.rows("objectives"))
         hands.press("Reset")
         assert float(hands.rows("objectives")[rectum][2]) == approx(first[0], rel=0.05)
@@ -179,6 +185,9 @@ def test_corrections_are_made_in_place_kept_for_the_plan_and_remembered(clinic_o
     for each in (case, other):
         rename(each, "Rectum", "Enddarm")
         rename(each, "PenileBulb", "PTV_low")
+    rename(case, "Femur_Head_R", "Hip_ipsi")
+    rename(case, "Bladder", "Blase_opt")
+    rename(other, "Femur_Head_R", "Blase_opt")
     clinic = clinic_of("raystation-2025", {"dicom": case})
     with clicked(clinic) as hands:
         assert "No certain prescription for 'PTV_low'" in hands.text("problem") and "--" not in hands.text("problem")
@@ -191,17 +200,22 @@ def test_corrections_are_made_in_place_kept_for_the_plan_and_remembered(clinic_o
         assert any(each["structure"].startswith("pp_Enddarm") for each in clinic.objectives)
     with clicked(clinic) as hands:
         assert "78 / 60 Gy" in hands.text("facts") and row_of(hands, "objectives", "Enddarm-PTV")
+        assert "last Apply: PTV_low = 60 Gy; Rectum = Enddarm" in hands.text("warnings")
         hands.turn_to("Structures")
         hands.choose("match Femur_Head_L", "none")
+        hands.choose("match Femur_Head_R", "Hip_ipsi")
+        hands.choose("match Bladder", "Blase_opt")
         hands.type_into("targets", row_of(hands, "targets", "PTV_7800"), 1, "77")
         hands.press("Remember for the clinic")
-        assert "clinic: 2." in hands.text("told") and "Femur_Head_L = none; PTV_7800 = 77 Gy" in hands.text("told")
+        assert "clinic: 3." in hands.text("told")
+        assert "Femur_Head_L = none; Femur_Head_R = Hip_ipsi; PTV_7800 = 77 Gy" in hands.text("told")
 
     later = clinic_of("raystation-11B", {"dicom": other})
     later.site = clinic.site
     with clicked(later) as hands:
         assert "78 / 60 Gy" in hands.text("facts") and "'PTV_low' is taken to get 60 Gy" in hands.text("warnings")
         assert row_of(hands, "objectives", "Enddarm-PTV") and row_of(hands, "objectives", "Femur_Head_L")
+        assert hands["match Bladder"].currentText() == "Bladder"
     with editing(other / "RP.dcm") as plan:
         plan.DoseReferenceSequence[0].TargetPrescriptionDose = 76
     later = clinic_of("raystation-11B", {"dicom": other})
@@ -246,7 +260,9 @@ def test_on_files_it_optimizes_and_shows_slices(on_files, demo, tmp_path, monkey
     assert hands.text("verdict").startswith("No flags") and "not for treatment" in hands.text("warnings")
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     hands.press("Export sheet")
-    assert {path.name for path in tmp_path.iterdir()} == {"objective-sheet.html", "eclipse-template.xml"}
+    assert {path.name for path in tmp_path.iterdir()} == {"objective-sheet.html"} and "Only an approved" in hands.text(
+        "told"
+    )
     hands.press("Export sheet")
     assert "perhaps another patient's" in hands.text("error")
 

@@ -1,7 +1,7 @@
 """An Objective Template, which is the only way to give Eclipse a line objective. Its doses are always in Gy."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.objective import Objective
-from ...core.workflow import Forecast
+from ...core.workflow import Forecast, objectives_for
 from ..by_hand import names_in_plan
 from ..link.native import Native
 from .objectives import natives, priorities
@@ -68,13 +68,19 @@ def objective_template(forecast: Forecast, now: datetime) -> bytes:
 
 
 def _is_on_line(objective: Objective, forecast: Forecast) -> bool:
-    """Not if the planner or a limit has changed one of the organ's points, or the method predicts no whole curve."""
-    points = [each for each in forecast.objectives if each.structure == objective.structure and each.type == "max_dvh"]
-    points = [each for each in points if not each.is_hard_limit]
+    """Not if the planner or a limit has changed or dropped one of the organ's points, or the curve is a filling."""
+
+    def points(objectives: Sequence[Objective]) -> list[Objective]:
+        own = [each for each in objectives if each.structure == objective.structure]
+        return [each for each in own if each.type == "max_dvh" and not each.is_hard_limit]
+
+    kept = points(forecast.objectives)
+    if objective not in kept or len(kept) != len(points(objectives_for(forecast.patient, forecast.prediction))):
+        return False
     is_as_predicted = all(
-        each.is_prediction and not each.limited_by and each.weight == objective.weight for each in points
+        each.is_prediction and not each.limited_by and each.weight == objective.weight for each in kept
     )
-    return objective in points and is_as_predicted and forecast.predicted_for(objective).estimate.points is None
+    return is_as_predicted and forecast.predicted_for(objective).estimate.points is None
 
 
 def _helios(root: Element, tissue: Native | None) -> None:

@@ -1,25 +1,23 @@
 """Works out the one edit that puts our objectives into a plan."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
+from math import isclose
 
-from ...core.dvh import fine_grid
 from ...core.errors import InputError, Notice
-from ...core.grid import Grid
 from ...core.names import compact, mentions
 from ...core.objective import Objective
-from ...core.structure import Region, recipe
+from ...core.structure import recipe
 from ...core.system import Competitor
-from ...core.voxels import Voxelizer
 from .helpers import candidate_names, derived, is_helper, sources, steps_for
 from .journal import Edit, Journal
 from .messages import Objectives
 from .native import Dialect, found_in, without
+from .read_back import Helper
 
-_ANY_GRID = Grid.of(0, 1000, (1, 1, 1))
 _UNTOUCHED = 1e-4  # of its volume: a helper that differs by more has been edited
-_DOUBTFUL, _WRONG = (0.1, 1.0), (0.33, 3.0)  # by this share and this many cc from our own volume
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Application:
     """`helpers` are the derived regions, by their names in the plan."""
 
     edit: Edit
-    helpers: dict[str, Region]
+    helpers: dict[str, Helper]
     notices: tuple[Notice, ...]
 
 
@@ -61,17 +59,18 @@ def application(
     ours, notices = journal.ours(present), []
     if set(replacing) - {index for index, each in enumerate(present) if index not in ours and not each.why_kept}:
         raise InputError("One of the planner's objectives cannot be replaced, since Undo could not bring it back.")
-    regions, taken = derived(objectives), {name.casefold() for name in state.structures}
-    names = _helper_names(regions, state, journal, digests, taken)
-    helpers = {names[label]: region for label, region in regions.items()}
+    taken = {name.casefold() for name in state.structures}
+    names, helpers = _helpers(objectives, state, journal, digests, taken)
     scratch = (name for name in candidate_names("scratch", "") if _take(name, taken))
     steps, passing = steps_for(
-        {name: region for name, region in helpers.items() if name not in state.structures},
+        {name: helper.region for name, helper in helpers.items() if name not in state.structures},
         [names.get(item.structure, "") for item in objectives if item.asks_for_dose],
         lambda: next(scratch),
     )
 
     wanted = dialect.translate(objectives, {item.structure: item.structure for item in objectives} | names)
+    empty = [name for name in helpers if name in state.structures and not state.structures[name]]
+    wanted = [each for each in wanted if each.structure not in empty]
     kept = [index for index in range(len(present)) if index not in ours and index not in replacing]
     if any(present[index].is_sole for index in kept) and any(each.is_sole for each in wanted):
         wanted = [each for each in wanted if not each.is_sole]
@@ -96,32 +95,25 @@ def _take(name: str, taken: set[str]) -> bool:
     return is_free
 
 
-def _helper_names(
-    regions: Mapping[str, Region], state: Objectives, journal: Journal, digests: Mapping[str, str], taken: set[str]
-) -> dict[str, str]:
+def _helpers(
+    objectives: Sequence[Objective], state: Objectives, journal: Journal, digests: Mapping[str, str], taken: set[str]
+) -> tuple[dict[str, str], dict[str, Helper]]:
     """Other plans may use a helper, so one is never changed: it is used as it was made, or another is made."""
-    as_made, names = journal.helpers_cc(), {}
+    as_made, names, helpers = journal.helpers(), {}, {}
+    needed = {item.structure for item in objectives if item.is_hard_limit}
+    needed |= set([item.structure for item in objectives if item.asks_for_dose][:1])
 
-    def is_untouched(name: str) -> bool:
-        now_cc, then_cc = state.structures.get(name), as_made.get(name)
-        return bool(now_cc and then_cc and abs(now_cc / then_cc - 1) < _UNTOUCHED) and name not in names.values()
+    def is_reusable(name: str, content: str) -> bool:
+        made = as_made.get(name)
+        if made is None or made.content != content or name not in state.structures or name in helpers:
+            return False
+        return isclose(state.structures[name] or 0, made.cc or 0, rel_tol=_UNTOUCHED)
 
-    for label, region in regions.items():
-        content = json.dumps([recipe(region), [digests[structure.name] for structure in sources(region)]])
-        names[label] = next(
-            name for name in candidate_names(label, content) if is_untouched(name) or _take(name, taken)
+    for label, region in derived(objectives).items():
+        made_of = json.dumps([recipe(region), [digests[structure.name] for structure in sources(region)]])
+        content = sha256(made_of.encode()).hexdigest()
+        name = next(
+            name for name in candidate_names(label, content) if is_reusable(name, content) or _take(name, taken)
         )
-    return names
-
-
-def compare_helpers(helpers: Mapping[str, Region], state: Objectives) -> Iterator[Notice]:
-    """Raises if the planning system has made another shape than the one that was predicted for."""
-    for name, region in helpers.items():
-        own_cc = Voxelizer(fine_grid(region, _ANY_GRID, 100_000)).volume_cc(region)
-        their_cc = state.structures.get(name) or 0.0
-        is_doubtful, is_wrong = (abs(their_cc - own_cc) > max(share * own_cc, cc) for share, cc in (_DOUBTFUL, _WRONG))
-        text = f"The helper structure '{name}' has {their_cc:.1f} cc, where {own_cc:.1f} cc were expected."
-        if is_wrong or not their_cc:
-            raise InputError(text)
-        if is_doubtful:
-            yield Notice(f"{text} Look at it.", True)
+        names[label], helpers[name] = name, Helper(region, content, label in needed)
+    return names, helpers

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ...core.record import Record
-from ...core.records import PlanRecords
-from .helpers import Step
+from ...core.records import Event, PlanRecords
+from .helpers import Step, is_helper
 from .native import Native, beyond, found_in, without
 
 Outcome = Literal["done", "taken back", "partly done"]
@@ -53,43 +53,48 @@ class Change(Record):
                 reweigh.append((at, weight))
         return Edit(remove=tuple(extra), reweigh=tuple(reweigh), add=tuple(missing))
 
-    def reversal(self, present: Sequence[Native], structures: Sequence[str]) -> tuple[Edit, list[Native]]:
-        """The edit that takes back what shows of this one, and the objectives that it cannot bring back."""
+    def reversal(self, present: Sequence[Native], structures: Sequence[str]) -> Edit:
+        """The edit that takes back what shows of this one, and leaves the planner's later edits alone."""
         extra, missing = beyond(present, self.before), beyond(self.before, present)
-        remove, reweigh, lost = found_in(present, self.edit.add, extra), [], []
+        remove, reweigh = found_in(present, self.edit.add, extra), []
         for index, weight in sorted(self.edit.reweigh, reverse=True):
             original = self.before[index]
             free = set(extra) - set(remove) - set(dict(reweigh))
             if found := found_in(present, [original.with_weight(weight)], free):
                 reweigh.append((found[0], original.values["weight"]))
-            elif found_in(self.before, [original], missing):
-                lost.append(original)
         has_sole = any(each.is_sole for index, each in enumerate(present) if index not in remove)
         gone = [self.before[i] for i in found_in(self.before, [self.before[i] for i in self.edit.remove], missing)]
         add = [each for each in gone if (not has_sole if each.is_sole else each.structure in structures)]
-        return Edit(remove=tuple(remove), reweigh=tuple(reweigh), add=tuple(add)), lost + without(gone, add)
+        return Edit(remove=tuple(remove), reweigh=tuple(reweigh), add=tuple(add))
+
+
+class MadeHelper(Record):
+    content: str
+    cc: float | None
 
 
 class Journal:
-    def __init__(self, records: PlanRecords) -> None:
-        self._records, self._events = records, records.of_plan()
-        self.changes = {
-            event.id: Change.model_validate(event.details["change"])
-            for event in self._events
-            if event.kind in ("apply", "undo")
-        }
-        self._applies = [event.id for event in self._events if event.kind == "apply"]
+    def __init__(self, records: PlanRecords, present: Sequence[Native]) -> None:
+        self._records, self._events = records, records.of_patient()
+        self._history = _history([event for event in self._events if "change" in event.details], records.plan, present)
+        self.changes = {name: Change.model_validate(event.details["change"]) for name, event in self._history.items()}
+        self._applies = [name for name, event in self._history.items() if event.kind == "apply"]
+        self._outcomes = {e.details["of"]: e.details["outcome"] for e in self._events if e.kind == "outcome"}
+
+    def about(self, change: str) -> dict[str, Any]:
+        return self._history[change].details
 
     def begin(self, kind: Literal["apply", "undo"], change: Change, about: dict[str, Any]) -> str:
         return self._records.add(kind, {**about, "change": change.model_dump(mode="json")}).id
 
-    def end(self, change: str, outcome: Outcome, helpers_cc: dict[str, float | None]) -> None:
-        self._records.add("outcome", {"of": change, "outcome": outcome, "helpers_cc": helpers_cc})
+    def end(self, change: str, outcome: Outcome, helpers: dict[str, MadeHelper]) -> None:
+        made = {name: helper.model_dump() for name, helper in helpers.items()}
+        self._records.add("outcome", {"of": change, "outcome": outcome, "helpers": made})
 
-    def helpers_cc(self) -> dict[str, float | None]:
+    def helpers(self) -> dict[str, MadeHelper]:
         """As they were made, for any of the patient's plans."""
-        outcomes = (event for event in self._records.of_patient() if event.kind == "outcome")
-        return {name: cc for event in outcomes for name, cc in event.details["helpers_cc"].items()}
+        outcomes = (event for event in self._events if event.kind == "outcome")
+        return {name: MadeHelper(**made) for event in outcomes for name, made in event.details["helpers"].items()}
 
     def ours(self, present: Sequence[Native]) -> set[int]:
         return {index for name in self._applies for index in found_in(present, self.changes[name].edit.add)}
@@ -97,8 +102,8 @@ class Journal:
     def unfinished(self) -> str | None:
         """The latest change, unless it is known to have been written or taken back in full."""
         latest = next(reversed(self.changes), None)
-        outcomes = {event.details["of"]: event.details["outcome"] for event in self._events if event.kind == "outcome"}
-        return None if outcomes.get(latest, "partly done") != "partly done" else latest
+        is_own = latest is not None and self._history[latest].plan == self._records.plan
+        return latest if is_own and self._outcomes.get(latest, "partly done") == "partly done" else None
 
     def in_force(self, present: Sequence[Native]) -> str | None:
         """The apply that Undo takes back: the one that left the plan most like it is now."""
@@ -112,8 +117,33 @@ class Journal:
             left = name if name in self._applies else change.parent and self.changes[change.parent].parent
             states += [(change.before, change.parent), (change.after, left)]
         nearest = min(reversed(states), key=lambda state: _apart(present, state[0]), default=((), None))[1]
-        showing = (name for name in reversed(self._applies) if found_in(present, self.changes[name].edit.add))
-        return nearest or next(showing, None)
+        return nearest or next((name for name in reversed(self._applies) if self._shows(name, present)), None)
+
+    def _shows(self, apply: str, present: Sequence[Native]) -> bool:
+        """By an objective that it added, or by one of the planner's that it replaced and nothing has brought back."""
+        change = self.changes[apply]
+        if found_in(present, change.edit.add):
+            return True
+        is_undone = any(each.parent == apply for name, each in self.changes.items() if name not in self._applies)
+        if is_undone or self._outcomes.get(apply) == "taken back":
+            return False
+        edit = change.reversal(present, [each.structure for each in change.before])
+        return bool(edit.reweigh) or len(self.ours(edit.add)) < len(edit.add)
+
+
+def _history(changes: Sequence[Event], plan: str, present: Sequence[Native]) -> dict[str, Event]:
+    """A copied or renamed plan takes over the history of the plan whose objectives on helper structures it holds."""
+
+    def held(event: Event) -> int:
+        added = Change.model_validate(event.details["change"]).edit.add
+        return len(found_in(present, [each for each in added if is_helper(each.structure)]))
+
+    if own := [event for event in changes if event.plan == plan]:
+        changes = changes[: changes.index(own[0])]
+        source = next((event for event in changes if event.id == own[0].details["change"]["parent"]), None)
+    else:
+        source = max(filter(held, reversed(changes)), key=held, default=None)
+    return (_history(changes, source.plan, present) if source else {}) | {event.id: event for event in own}
 
 
 def _apart(first: Sequence[Native], second: Sequence[Native]) -> int:

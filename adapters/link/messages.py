@@ -55,6 +55,7 @@ class Plan(Record):
     date: str = ""
     unsupported: str | None
     doubts: tuple[str, ...] = ()
+    approved_others: tuple[str, ...]  # in its course or case
     position: str
     radiation: str
     fractions: int | None

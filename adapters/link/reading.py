@@ -15,6 +15,7 @@ from ...core.errors import InputError, Notice
 from ...core.grid import Array, Grid
 from ...core.library.entry import BOOST, marks_in_label
 from ...core.limits import require_within
+from ...core.names import listed
 from ...core.slabs import Slices
 from ...core.structure import Contours, Occupancy, Structure
 from ..arcs import ControlPoint, beams_of
@@ -80,6 +81,9 @@ def read_plan(channel: Channel) -> Reading:
         structures, passed_over, notices = _structures(channel, grid or _WITHOUT_GRID)
         beams = tuple(_beams(plan)) if plan.radiation == "photon" else ()
     notices += [Notice(text, True) for text in plan.doubts]
+    if plan.approved_others:
+        text = f"This course has another approved plan, {listed(plan.approved_others)}. Its dose is not counted"
+        notices.append(Notice(f"{text}: if it is given too, the limits and the check do not hold.", True))
     if BOOST in marks_in_label(plan.label):
         text = f"The name '{plan.label}' suggests a boost. Limits and predictions are for a whole course"
         notices.append(Notice(f"{text}; the dose of other phases is not counted.", True))
@@ -125,17 +129,17 @@ def _beams(plan: Plan) -> Iterator[Beam]:
 
 
 def _structures(channel: Channel, lattice: Grid) -> tuple[list[Structure], list[tuple[str, str]], list[Notice]]:
-    listed, array = ask(channel, messages.Shapes, "structures")
-    lengths = [length for shape in listed.shapes for length in shape.outlines]
+    sent, array = ask(channel, messages.Shapes, "structures")
+    lengths = [length for shape in sent.shapes for length in shape.outlines]
     for amount, of in (
-        (len(listed.shapes), "structures"),
+        (len(sent.shapes), "structures"),
         (len(lengths), "contours"),
         (sum(lengths), "contour points"),
     ):
         require_within(amount, of, "The plan")
     # To a tenth of a micron, so that centimetres and millimetres give the same numbers.
     polygons = iter(np.split(np.frombuffer(array, "<f8").reshape(sum(lengths), 3).round(4), np.cumsum(lengths)[:-1]))
-    drawn = [(shape, [next(polygons) for _ in shape.outlines]) for shape in listed.shapes]
+    drawn = [(shape, [next(polygons) for _ in shape.outlines]) for shape in sent.shapes]
     outlines = [(shape, axial_outlines([each for each in own if len(each)], shape.name)) for shape, own in drawn]
     slices = Slices([(own or [], role_of(shape.type) == "body") for shape, own in outlines])
     structures, passed_over = [], []

@@ -11,16 +11,17 @@ from ...core.errors import InputError, Notice
 from ...core.names import listed
 from ...core.objective import Objective
 from ...core.records import PlanRecords
-from ...core.structure import Region, Structure
+from ...core.structure import Structure
 from ...core.system import Standing
 from ..eclipse.objectives import ECLIPSE
 from ..raystation.objectives import RAYSTATION
 from . import messages
-from .applying import application, compare_helpers, competitors
+from .applying import application, competitors
 from .channel import Channel, LinkLost, Refused
 from .helpers import is_helper
-from .journal import Change, Edit, Journal, differences
+from .journal import Change, Edit, Journal, MadeHelper, differences
 from .messages import Objectives, ask
+from .read_back import Helper, compare_helper
 from .reading import Reading, read_dose, read_plan
 
 _DIALECTS = {"RayStation": RAYSTATION, "Eclipse": ECLIPSE}
@@ -78,14 +79,17 @@ class LinkedSystem(LinkedPlan):
         return self._list()
 
     def read_again(self) -> None:
-        now, earlier, self._state = read_plan(self._channel), self._reading, self._list()
+        now, earlier = read_plan(self._channel), self._reading
+        if (now.plan.patient_id, now.plan.key) != (earlier.plan.patient_id, earlier.plan.key):
+            raise InputError("Another patient or plan is open now. Close this window, and click again.")
+        self._state = self._list()
         if now.changes_since(earlier) or now.plan != earlier.plan or now.case.notices != earlier.case.notices:
             self._reading = now
 
     def standing(self, objectives: Sequence[Objective]) -> Standing:
         state, all_listed = self._state, tuple(map(str, self._state.objectives))
         try:
-            journal = Journal(self.records)
+            journal = Journal(self.records, state.objectives)
         except InputError as error:
             return Standing(listed=all_listed, locked=f"{error} Nothing is written without a record.")
         notices = ()
@@ -93,8 +97,9 @@ class LinkedSystem(LinkedPlan):
             is_whole = not differences(journal.changes[name].after, state.objectives)
             text = "was written in full, but never confirmed" if is_whole else f"did not finish. {left.rstrip('.')}"
             notices = (Notice(f"The last change to this plan {text}. Apply again, or Undo.", True),)
-        found = tuple(competitors(objectives, state, journal))
-        return Standing(all_listed, found, journal.in_force(state.objectives) is not None, state.locked, notices)
+        found, in_force = tuple(competitors(objectives, state, journal)), journal.in_force(state.objectives)
+        about = journal.about(in_force) if in_force else {}
+        return Standing(all_listed, found, in_force is not None, state.locked, notices, about)
 
     def write_objectives(
         self,
@@ -103,7 +108,8 @@ class LinkedSystem(LinkedPlan):
         replacing: Collection[int] = (),
         about: Mapping[str, Any] | None = None,
     ) -> tuple[Notice, ...]:
-        state, journal = self._require_unchanged(), Journal(self.records)
+        state = self._require_unchanged()
+        journal = Journal(self.records, state.objectives)
         planned = application(objectives, replacing, state, journal, _DIALECTS[self.name], self._reading.digests)
         if planned.edit == Edit():
             return (Notice("The plan has these objectives already."), *planned.notices)
@@ -111,19 +117,20 @@ class LinkedSystem(LinkedPlan):
         return (*self._carry_out("apply", change, journal, dict(about or {}), planned.helpers), *planned.notices)
 
     def undo(self) -> tuple[Notice, ...]:
-        state, journal = self._require_unchanged(), Journal(self.records)
+        state = self._require_unchanged()
+        journal = Journal(self.records, state.objectives)
         if (name := journal.in_force(state.objectives)) is None:
             raise InputError("There is nothing to undo: none of the plan's objectives is from priorplan.")
         undone = journal.changes[name]
-        edit, lost = undone.reversal(state.objectives, list(state.structures))
+        edit = undone.reversal(state.objectives, list(state.structures))
         in_use = {each.structure for each in edit.applied_to(state.objectives)}
         unused = [step.name for step in undone.edit.make if step.name in set(state.structures) - in_use]
         edit = edit.model_copy(update={"delete": tuple(n for n in unused if n in self._made_here.get(name, ()))})
         self._carry_out("undo", Change(before=state.objectives, edit=edit, parent=name), journal, {}, {})
         notices = []
-        if lost:
-            text = f"Not brought back, since the plan was edited meanwhile: {'; '.join(map(str, lost))}."
-            notices.append(Notice(text, True))
+        if edited := differences(undone.before, self._state.objectives):
+            text = "The plan was edited after that Apply, so it differs from what it was before."
+            notices.append(Notice(f"{text} {edited}", True))
         if left := [name for name in unused if name not in edit.delete]:
             notices.append(Notice(f"Another plan may use these helper structures, so they stay: {listed(left)}."))
         return tuple(notices)
@@ -156,17 +163,23 @@ class LinkedSystem(LinkedPlan):
         change: Change,
         journal: Journal,
         about: dict[str, Any],
-        helpers: Mapping[str, Region],
+        helpers: Mapping[str, Helper],
     ) -> list[Notice]:
         before, name = self._state, journal.begin(kind, change, about)
         try:
             self._write(change.edit)
             self._state = self._list()
-            if wrong := differences(change.after, self._state.objectives):
+            volumes_cc = self._state.structures
+            notices = [
+                told for key, helper in helpers.items() for told in compare_helper(key, helper, volumes_cc.get(key))
+            ]
+            empty = [step.name for step in change.edit.make if not volumes_cc.get(step.name)]
+            if wrong := differences(
+                [each for each in change.after if each.structure not in empty], self._state.objectives
+            ):
                 raise InputError(f"{self.name} does not hold what was written. {wrong}")
             if stayed := [each for each in change.edit.delete if each in self._state.structures]:
                 raise InputError(f"{self.name} did not delete {listed(stayed)}.")
-            notices = list(compare_helpers(helpers, self._state))
         except LinkLost as error:
             raise InputError(f"{error} The next click tells whether this change was written.") from error
         except InputError as error:
@@ -175,7 +188,8 @@ class LinkedSystem(LinkedPlan):
                 journal.end(name, "partly done" if remains else "taken back", {})
             outcome = f"It could not be taken back in full. {remains}" if remains else "The plan is as it was."
             raise InputError(f"{error} {outcome}") from error
-        made = {step.name: self._state.structures[step.name] for step in change.edit.make if step.name in helpers}
+        new = [step.name for step in change.edit.make if step.name in helpers]
+        made = {key: MadeHelper(content=helpers[key].content, cc=volumes_cc.get(key)) for key in new}
         self._made_here[name] = list(made)
         try:
             journal.end(name, "done", made)

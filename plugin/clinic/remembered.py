@@ -10,8 +10,8 @@ import yaml
 from ...adapters.link.helpers import shortened
 from ...core.case import Case
 from ...core.errors import InputError, Notice
-from ...core.matching import all_slots, named, spellings
-from ...core.names import same_name
+from ...core.matching import match_structures, named, spellings
+from ...core.names import same_name, sides_in
 from ...core.protocol.choices import Choices, dose_or_none
 from ...core.protocol.document import Document, Section
 from ...core.protocol.schema import FORMAT, Format, Protocol, Text
@@ -43,7 +43,8 @@ def remember(records: Path, case: Case, protocol: Protocol, choices: Choices, by
     for organ, names in choices.match.items():
         for name in names:
             is_anothers = any(spelling.fits(name) for slot, spelling in slots.items() if slot != organ)
-            if is_anothers or not named(name, case.structures):
+            side = slots[organ].side if organ in slots else None
+            if is_anothers or (side and sides_in(name) != {side}) or not named(name, case.structures):
                 left.append(f"{organ} = {name}")
             else:
                 kept.append({"structure": name, "organ": organ})
@@ -71,17 +72,20 @@ def _is_prescribed(name: str, case: Case) -> bool:
 
 
 def recall(records: Path, case: Case, protocol: Protocol, settled: Choices) -> tuple[Choices, list[Notice]]:
-    """A remembered dose never overrides the plan's own or what is `settled`, and is always shown as a warning."""
+    """It only fills what the plan, the names and `settled` leave open. A dose is always shown as a warning."""
     match: dict[str, tuple[str, ...]] = {}
     prescription: dict[str, float | None] = {}
     notices: list[Notice] = []
+    unaided = match_structures(case, protocol, Choices())
     for each in _corrections(records, notices):
         if not same_name(each.protocol, protocol.name) or not (found := named(each.structure, case.structures)):
             continue
         name = found[0].name
         if each.organ in settled.match or name in chain(settled.prescription, *settled.match.values()):
             continue
-        if each.organ in all_slots(protocol):
+        if by_name := unaided.get(each.organ):
+            if by_name.structures or (by_name.is_ambiguous and name not in by_name.candidates):
+                continue
             match[each.organ] = (*match.get(each.organ, ()), name)
             notices.append(Notice(f"{each.organ} is '{name}', as the clinic has remembered."))
         elif each.dose and each.prescription == stated_prescription(case) and not _is_prescribed(name, case):

@@ -21,7 +21,7 @@ from ...core.storage import write_file, write_files
 from ...core.system import PlanningSystem
 from ...core.tuning import Tuning
 from ...core.workflow import Forecast
-from . import remembered
+from . import provenance, remembered
 from .rivals import rival
 from .site import Site, model_cards
 from .state import State
@@ -46,10 +46,11 @@ class Sitting:
         case, (cards, notices) = system.read_case(), model_cards(models)
         self.state, self._unread = State(system.name, case, tuple(cards)), notices
         card, doubts = (cards[0], []) if models.is_file() and cards else propose(cards, case, self._given)
-        checksum, corrections = self._as_last_time()
-        if earlier := next((each for each in cards if each.checksum == checksum and each.state != "retired"), None):
-            card, doubts = earlier, [Notice("The model and the corrections are those last used for this plan.")]
-        self._take(card, doubts, corrections if earlier else Choices())
+        if last := provenance.last_apply(self.state, system.standing(()).applied_with):
+            self._take(last.card, [*(doubts if last.card is card else ()), last.notice], last.corrections)
+            self.state = replace(self.state, tuning=last.tuning)
+        else:
+            self._take(card, doubts, Choices())
 
     def choose_model(self, card: ModelCard) -> None:
         is_alike = self.state.card and self.state.card.protocol.name == card.protocol.name
@@ -71,16 +72,12 @@ class Sitting:
         if (case := self._system.read_case()) is self.state.case:
             self._read_plan()
             return
-        if remembered.stated_prescription(case) != remembered.stated_prescription(self.state.case) or (
-            case.patient_id != self.state.case.patient_id
-        ):
+        if remembered.stated_prescription(case) != remembered.stated_prescription(self.state.case):
             self.state, self._before = replace(self.state, corrections=Choices()), None
         self.state = replace(self.state, case=case)
         self._predict()
 
     def apply(self, tuning: Tuning, replacing: Collection[int], then_optimize: bool) -> None:
-        from ..reports.case_json import objective_json
-
         forecast, card = tuning.applied_to(self._forecast()), self.state.card
         assert card is not None
         self._tell()
@@ -88,14 +85,13 @@ class Sitting:
             raise InputError(
                 f"The model {card.path.stem} was changed or retired meanwhile. Close this, and click again."
             )
-        about = self._about(forecast) | {"alpha": tuning.alpha or forecast.patient.protocol.alpha}
-        about |= {"sparing": dict(tuning.sparing), "objectives": list(map(objective_json, forecast.objectives))}
+        about = provenance.about_apply(self.state, forecast, tuning)
         try:
             told = workflow.apply(self._system, forecast, replacing, about)
         finally:
             self._read_standing()
         unsaved = " The patient is not saved." * self._system.is_clinical
-        self._tell(Notice(f"{len(forecast.objectives)} objectives are in the plan.{unsaved}"), *told)
+        self._tell(Notice(f"The objectives are in the plan.{unsaved}"), *told)
         if then_optimize:
             self._optimize(forecast)
 
@@ -108,7 +104,7 @@ class Sitting:
             with suppress(InputError):
                 self.read_again()
             raise InputError(f"The objectives are in the plan, but it was not optimized. {error}") from error
-        told += self._record("optimize", self._about(forecast))
+        told += self._record("optimize", provenance.about(self.state, forecast))
         self.check()
         self._tell(*self.state.told, *told)
 
@@ -118,7 +114,7 @@ class Sitting:
             told = self._system.undo()
         finally:
             self._read_standing()
-        self._tell(Notice("The objectives are as before the last Apply. The dose was not changed back."), *told)
+        self._tell(Notice("The last Apply is taken back. The dose was not changed back."), *told)
 
     def check(self) -> None:
         self.state = replace(self.state, check=None)
@@ -127,7 +123,9 @@ class Sitting:
         check = workflow.check(self._system, forecast)
         self.state = replace(self.state, check=check)
         found = {"result": check.verdict, "flags": check.flags, "incomplete_because": check.gaps}
-        unrecorded = self._record("check", self._about(forecast) | found | {"in_plan": self.state.standing.listed})
+        unrecorded = self._record(
+            "check", provenance.about(self.state, forecast) | found | {"in_plan": self.state.standing.listed}
+        )
         self._tell(*unrecorded)
 
     def predict_dose(self) -> None:
@@ -150,12 +148,13 @@ class Sitting:
     def save_report(self, tuning: Tuning, path: Path) -> None:
         from ..reports.case import render_report
 
-        state = self.state
-        write_file(path, render_report(state.case.plan_label, tuning.applied_to(self._forecast()), state.check, True))
+        state, forecast = self.state, tuning.applied_to(self._forecast())
+        in_plan = state.standing.listed if state.check else ()  # those in the window need not be the plan's
+        write_file(path, render_report(state.case.plan_label, forecast, state.check, not state.check, in_plan))
         self._tell(Notice(f"Saved {path}."))
 
     def export(self, tuning: Tuning, folder: Path) -> None:
-        from ..reports.exports import export_files
+        from ..reports.exports import export_files, export_notices
 
         files = export_files(self.state.case.plan_label, tuning.applied_to(self._forecast()))
         if there := [name for name in files if (folder / name).exists()]:
@@ -163,7 +162,7 @@ class Sitting:
                 f"{folder} has a file {there[0]} already, perhaps another patient's. Choose another folder."
             )
         write_files(folder, files)
-        self._tell(Notice(f"Saved {' and '.join(files)} in {folder}."))
+        self._tell(Notice(f"Saved {' and '.join(files)} in {folder}."), *export_notices(self._forecast()))
 
     def _tell(self, *notices: Notice) -> None:
         self.state = replace(self.state, told=notices)
@@ -230,16 +229,6 @@ class Sitting:
         except InputError:
             return None
 
-    def _about(self, forecast: Forecast) -> dict[str, Any]:
-        state, model = self.state, forecast.model
-        return {
-            "model": {"file": state.card and state.card.path.name, "checksum": model.checksum, "state": model.state},
-            "stated": remembered.stated_prescription(state.case),
-            "corrections": state.corrections.model_dump(mode="json"),
-            "choices": state.choices.model_dump(mode="json"),
-            "warnings": [notice.text for notice in forecast.notices if notice.serious],
-        }
-
     def _record(self, kind: Kind, details: dict[str, Any]) -> tuple[Notice, ...]:
         try:
             if self._records:
@@ -247,13 +236,3 @@ class Sitting:
         except InputError as error:
             return (Notice(f"This was not recorded. {error}", True),)
         return ()
-
-    def _as_last_time(self) -> tuple[str, Choices]:
-        """So that a later click checks the plan under the matches and doses that it was made with."""
-        with suppress(InputError):  # the plan's standing tells of records that cannot be read
-            events = (
-                [each for each in self._records.of_plan() if "corrections" in each.details] if self._records else []
-            )
-            if events and (last := events[-1].details)["stated"] == remembered.stated_prescription(self.state.case):
-                return last["model"]["checksum"], Choices.model_validate(last["corrections"])
-        return "", Choices()

@@ -13,6 +13,7 @@ from ...core.proposal import ModelCard
 from ...core.protocol.choices import Choices
 from ...core.qa import Check
 from ...core.system import Standing
+from ...core.tuning import Tuning
 from ...core.workflow import Forecast
 
 
@@ -48,6 +49,7 @@ class State:
     others: tuple[str, ...] = ()
     rival: Rival | None = None
     self_test: tuple[Compared, ...] = ()
+    tuning: Tuning = field(default_factory=Tuning)  # to start from
     told: tuple[Notice, ...] = ()
 
     @property

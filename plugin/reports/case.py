@@ -1,7 +1,7 @@
 """The report: one self-contained page that leads with the verdict."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,7 +34,9 @@ class DvhPlot:
     draw: Callable[..., Axes]
 
 
-def render_report(case_name: str, forecast: Forecast, check: Check | None, show_objectives: bool) -> bytes:
+def render_report(
+    case_name: str, forecast: Forecast, check: Check | None, show_objectives: bool, in_plan: Sequence[str] = ()
+) -> bytes:
     similar = [found for organ in forecast.patient.organs if (found := forecast.prediction.dvhs[organ.whole].similar)]
     return page(
         "case.html",
@@ -43,6 +45,7 @@ def render_report(case_name: str, forecast: Forecast, check: Check | None, show_
         patient=forecast.patient,
         prediction=forecast.prediction,
         objectives=forecast.objectives if show_objectives else (),
+        in_plan=in_plan,
         warnings=[notice.text for notice in forecast.notices if notice.serious],
         notes=[notice.text for notice in forecast.notices if not notice.serious],
         check=check,

@@ -7,6 +7,7 @@ from ...adapters.by_hand import in_words, names_in_plan
 from ...adapters.eclipse.objectives import priorities
 from ...adapters.eclipse.template import objective_template
 from ...adapters.link.helpers import derived, sources
+from ...core.errors import Notice
 from ...core.workflow import Forecast
 from .pages import page
 
@@ -38,4 +39,11 @@ def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
 
 def export_files(case_name: str, forecast: Forecast) -> dict[str, bytes]:
     """The template needs the sheet, which says how to make its helper structures."""
-    return {SHEET: objective_sheet(case_name, forecast), TEMPLATE: objective_template(forecast, datetime.now())}
+    template = {} if export_notices(forecast) else {TEMPLATE: objective_template(forecast, datetime.now())}
+    return {SHEET: objective_sheet(case_name, forecast), **template}
+
+
+def export_notices(forecast: Forecast) -> tuple[Notice, ...]:
+    """A template puts objectives into Eclipse as surely as the button does."""
+    is_approved = forecast.model.state == "approved"
+    return () if is_approved else (Notice("Only an approved model gives an Eclipse template.", True),)

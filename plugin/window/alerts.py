@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
 
 from ...core.system import Competitor
 from ..clinic.state import State
-from .widgets import GREY, Table, Text, cell, down, is_ticked
+from .widgets import GREY, Table, Text, across, button, cell, down, is_ticked
 
 _MOST_LINES = 9
 
@@ -57,9 +57,14 @@ class Competitors(QWidget):
         self._listed: tuple[Competitor, ...] = ()
         self._table, self._title = Table("competitors", ["Replace", ""]), Text("competing", tone="caution")
         self._table.horizontalHeader().hide()
-        self.setLayout(layout := down(self._title, self._table))
+        self.setLayout(layout := down(across((self._title, 1), button("Tick all", self._tick_all)), self._table))
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
+
+    def _tick_all(self) -> None:
+        for row, each in enumerate(self._listed):
+            if not each.why_kept:
+                self._table.setItem(row, 0, cell(each.text, is_ticked=True))
 
     @property
     def replacing(self) -> list[int]:

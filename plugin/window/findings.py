@@ -37,6 +37,8 @@ class CheckPage(QWidget):
             lines.append(
                 f"Without contours, so their hard limits were not checked: {', '.join(check.unchecked_limits)}."
             )
+        if unspared := [result.organ.whole.name for result in check.organs if not result.organ.is_spared]:
+            lines.append(f"Marked as not spared, so not checked for avoidable dose: {', '.join(unspared)}.")
         lines += [f"The dose is {check.normalization}."] * bool(check.normalization)
         tone = "error" if check.is_flagged else "pass" if check.is_complete else "caution"
         self._verdict.say("\n".join([check.verdict, *(f"• {reworded(line)}" for line in lines)]), tone)

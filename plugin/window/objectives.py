@@ -71,13 +71,9 @@ class ObjectivesPage(QWidget):
         if forecast:
             patient = forecast.patient
             levels = [(level.whole.name, level.prescription_gy) for level in patient.levels]
-            basis = (
-                patient.case.patient_id,
-                forecast.model.checksum,
-                levels,
-                [each.whole.name for each in patient.organs],
-            )
-            self.tuning, self._basis = self.tuning if basis == self._basis else Tuning(), basis
+            basis = forecast.model.checksum, patient.fractions, levels, [each.whole.name for each in patient.organs]
+            if basis != self._basis:
+                self.tuning, self._basis = state.tuning, basis
         self._fill_sparing()
         self._fill()
 

@@ -67,11 +67,10 @@ namespace Priorplan
         public void Write()
         {
             foreach (Step step in asked.make) Make(step);
-            foreach (Native each in asked.add.Where(each => !each.kind.EndsWith("NTO")))
-                if (!OpenPlan.HasVolume(plan.Find(each.structure)))
-                    throw new Refusal("'" + each.structure + "' is empty in Eclipse. Switch its objectives off.");
             foreach (int index in asked.remove) objectives.Remove(index);
-            foreach (Native each in asked.add) objectives.Add(each);
+            // An objective on an empty structure is left out, which the engine sees when it reads back.
+            foreach (Native each in asked.add)
+                if (each.kind.EndsWith("NTO") || OpenPlan.HasVolume(plan.Find(each.structure))) objectives.Add(each);
             foreach (string id in asked.delete) plan.Plan.StructureSet.RemoveStructure(plan.Find(id));
         }
 

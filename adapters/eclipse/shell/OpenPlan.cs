@@ -95,6 +95,9 @@ namespace Priorplan
                 label = Plan.Id,
                 scan = Plan.StructureSet.Image.FOR,
                 unsupported = Unsupported,
+                approved_others = Plan.Course.PlanSetups.Where(other => other.Id != Plan.Id
+                    && (other.IsTreated || other.ApprovalStatus.ToString().EndsWith("Approved"))
+                    && other.ApprovalStatus != PlanSetupApprovalStatus.UnApproved).Select(other => other.Id).ToArray(),
                 position = Plan.TreatmentOrientation.ToString(),
                 radiation = Radiation,
                 fractions = Plan.NumberOfFractions,

@@ -3,6 +3,7 @@ using System;
 using System.Diagnostics;
 using System.IO;
 using System.Linq;
+using System.Threading.Tasks;
 using Priorplan;
 using VMS.TPS.Common.Model.API;
 
@@ -23,7 +24,9 @@ namespace VMS.TPS
                 Stream requests = engine.StandardOutput.BaseStream, replies = engine.StandardInput.BaseStream;
                 try
                 {
-                    while (!shell.HasEnded) Frames.Send(replies, shell.Answer(Frames.Receive(requests)));
+                    // Waiting for a task, unlike reading a pipe, lets this thread answer the messages that it must.
+                    while (!shell.HasEnded)
+                        Frames.Send(replies, shell.Answer(Task.Run(() => Frames.Receive(requests)).GetAwaiter().GetResult()));
                 }
                 catch (BrokenLink error)
                 {

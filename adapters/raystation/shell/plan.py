@@ -10,6 +10,11 @@ def is_helper(name: str) -> bool:
     return bool(re.fullmatch(r"pp_.*_[bdfhjkqswxz]{3}", name))
 
 
+def is_approved(plan: Any) -> bool:
+    reviews = [each.Review for each in (plan, *plan.BeamSets)]
+    return any(review is not None and review.ApprovalStatus == "Approved" for review in reviews)
+
+
 class Refusal(Exception):
     """Its text goes to the planner."""
 
@@ -52,8 +57,7 @@ class OpenPlan:
 
     @property
     def locked(self) -> str | None:
-        reviews = [each.Review for each in (self.plan, *self.beam_sets)]
-        if any(review is not None and review.ApprovalStatus == "Approved" for review in reviews):
+        if is_approved(self.plan):
             return "The plan is approved, so it can only be checked."
         return "The plan has no optimization to hold objectives." if self.optimization is None else None
 

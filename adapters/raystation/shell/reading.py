@@ -8,7 +8,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from .plan import OpenPlan, Refusal, is_helper
+from .plan import OpenPlan, Refusal, is_approved, is_helper
 
 _XYZ = itemgetter("x", "y", "z")
 _SENSES = {"Clockwise": 1, "CounterClockwise": -1}
@@ -42,6 +42,9 @@ def plan(own: OpenPlan) -> dict[str, Any]:
         "scan": f"{own.case.CaseName}/{own.examination.Name}",
         "unsupported": own.unsupported,
         "doubts": [] if own.tells_background else [unknown],
+        "approved_others": [
+            str(each.Name) for each in own.case.TreatmentPlans if each.Name != own.plan.Name and is_approved(each)
+        ],
         "position": str(beam_set.PatientPosition),
         "radiation": radiation,
         "fractions": own.fractions,

@@ -26,7 +26,9 @@ _READS = {
 
 class Shell:
     def __init__(self, is_harvest: bool) -> None:
-        self._api: Any = import_module("raystation" if find_spec("raystation") else "connect")
+        # Before 2025, a clinic's own folder may go by the newer name.
+        is_newer = find_spec("raystation") and hasattr(import_module("raystation"), "get_current")
+        self._api: Any = import_module("raystation" if is_newer else "connect")
         self._is_harvest, self._has_opened = is_harvest, False
         self._harvested: OpenPlan | None = None
         self._changes: list[str] = []

@@ -135,9 +135,8 @@ def write(own: OpenPlan, make: Any, remove: Any, reweigh: Any, add: Any, delete:
             ResultOperation=step["operation"],
             ResultMarginSettings=_margin(0),
         )
-    for name in sorted({each["structure"] for each in add}):
-        if not own.geometries[name].HasContours():
-            raise Refusal(f"'{name}' is empty in RayStation. Switch its objectives off.")
+    empty = {name for name in {each["structure"] for each in add} if not own.geometries[name].HasContours()}
+    add = [each for each in add if each["structure"] not in empty]  # the engine sees that when it reads back
     for index, weight in reweigh:
         functions[index].DoseFunctionParameters.Weight = float(weight)
     for index in sorted(remove, reverse=True):
