@@ -10,7 +10,7 @@ from ...core.structure import Intersection, Margin, Minus, Region, Structure, Un
 from ...core.voxels import Voxelizer
 
 _ANY_GRID = Grid.of(0, 1000, (1, 1, 1))
-_MARGIN_SLACK_MM = 1.5  # systems differ by this much in a margin, which can double a thin rim
+_MARGIN_SLACK_MM = 1.0  # systems differ by this much in a margin, which can double a thin rim
 _DOUBTFUL, _WRONG = (0.1, 1.0), (0.2, 3.0)  # by this share and this many cc
 _SLIVER_CC = 1.0
 
