@@ -78,6 +78,6 @@ class PlannedDose:
     stale: str | None = None
     may_be_partial: bool = False
     is_weighted: bool = False  # biologically, so not physical dose
-    is_trial: bool = False  # from the built-in beam model
+    is_trial: bool = False  # from the built-in beam model, or pyRadPlan's
     algorithm: str = ""  # as far as it is known
     normalization: str = ""  # in words, where a planning system tells it

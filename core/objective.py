@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from .dvh import Dvh
 from .structure import Region
 
 ObjectiveType = Literal["min_dose", "min_dvh", "uniform_dose", "max_dose", "max_dvh", "max_mean", "max_eud", "falloff"]
@@ -65,6 +66,11 @@ class Objective:
         return (
             _LABELS[self.type] + exponent + ("" if self.volume_percent is None else f" at {self.volume_percent:.3g}%")
         )
+
+    def reached_gy(self, dvh: Dvh) -> float:
+        """The dose of an organ in the metric that this objective holds down."""
+        is_average = self.type in ("max_mean", "max_eud")
+        return dvh.eud_gy(self.a or 1) if is_average else float(dvh.dose_at(self.volume_percent or 0))
 
     @property
     def asks_for_dose(self) -> bool:

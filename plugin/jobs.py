@@ -18,6 +18,7 @@ from ..core.system import PlanSource
 from ..core.workflow import Forecast
 from .batch import Refusal
 from .cohort import CohortRecord, Row, organ_rows
+from .engines import EngineChoice
 from .members import Exported, Member
 from .reports.case import render_report
 from .reports.case_json import context_of, objectives_json, prediction_json, qa_json
@@ -67,8 +68,8 @@ class Jobs:
         folder.write(files, _context(forecast))
         return Outcome(member.name, DONE, f"{len(forecast.objectives)} objectives", (), folder.path / "report.html")
 
-    def plan(self, member: Exported, fixed_objectives: bool = False) -> Outcome:
-        system = member.open()
+    def plan(self, member: Exported, fixed_objectives: bool = False, engine: EngineChoice | None = None) -> Outcome:
+        system = (engine or EngineChoice()).open(member.source)
         folder = self._folder(member, system.identity)
         forecast = self._forecast(member, system.read_case(), fixed_objectives=fixed_objectives)
         notices = workflow.plan(system, forecast)

@@ -11,7 +11,7 @@ from .files import DOSE, PLAN, STRUCTURES, RtFile, identify, names, reading
 from .plan import Course, read_beams, read_course, treatment_beam_numbers
 from .sources import Source
 from .structures import StructureSet, read_structures
-from .writing import TRIAL_COMMENT
+from .writing import TRIAL_COMMENTS
 
 SET_REFERENCE, PLAN_REFERENCE = "ReferencedStructureSetSequence", "ReferencedRTPlanSequence"
 _WHOLE_PLAN = ("PLAN", "FRACTION", "MULTI_PLAN")
@@ -113,7 +113,7 @@ class Export:
             stale,
             may_be_partial=summation != "PLAN",
             is_weighted=first.text("DoseType") == "EFFECTIVE",
-            is_trial=first.text("DoseComment") == TRIAL_COMMENT,
+            is_trial=first.text("DoseComment") in TRIAL_COMMENTS.values(),
             algorithm=", ".join(filter(None, origin)),
         )
 

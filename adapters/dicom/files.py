@@ -76,20 +76,26 @@ class RtFile:
 
 
 def identify(path: Path) -> RtFile | None:
-    """None for an image or a stray file. Only the first few elements are read."""
+    """None for an image or a stray file."""
+    kind = _KINDS.get(modality_of(path))
+    return RtFile(path, kind) if kind else None
+
+
+def modality_of(path: Path) -> str:
+    """Nothing for a stray file. Only the first few elements are read."""
     with reading(path), path.open("rb") as file:
         start = file.read(132)
         has_preamble, starts_bare = start[128:] == b"DICM", start[:2] in (b"\x02\x00", b"\x08\x00")
         if not has_preamble and not starts_bare:
             if path.suffix.lower() == ".dcm":
                 raise ValueError("it is not DICOM")
-            return None
+            return ""
         file.seek(0)
         header = read_partial(file, stop_when=lambda tag, *_: tag > _MODALITY, force=True)
         modality = str(header.get("Modality", "")).upper()
         if not modality and path.suffix.lower() == ".dcm":
             raise ValueError("it names no modality")
-        return RtFile(path, _KINDS[modality]) if modality in _KINDS else None
+        return modality
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -10,23 +10,21 @@ from ...core.case import Case, PlannedDose
 from ...core.errors import InputError, Notice
 from ...core.grid import Dose
 from ...core.objective import Objective
-from ...core.planning.optimizer import optimize
-from ...core.preparation import dose_grid_for, grid_holding
+from ...core.planning.engine import BuiltIn, Engine
 from ...core.structure import Structure
 from ...core.system import Standing
-from ...core.voxels import Voxelizer
 from .export import Export
 from .files import reading
 from .sources import Source
-from .writing import dose_file
+from .writing import Origin, dose_file
 
 
 class DicomSystem:
     name = "DICOM files"
     is_clinical = False
 
-    def __init__(self, source: Source, dose_path: Path | None = None) -> None:
-        self._export = Export(source, dose_path)
+    def __init__(self, source: Source, dose_path: Path | None = None, engine: Engine | None = None) -> None:
+        self._export, self._engine = Export(source, dose_path), engine or BuiltIn()
         self._written: list[tuple[tuple[Objective, ...], Structure]] = []
         self._planned: PlannedDose | None = None
 
@@ -78,11 +76,11 @@ class DicomSystem:
         if not any(objective.asks_for_dose for objective in self.objectives):
             raise InputError("There is nothing to optimize: no objective asks for dose in a target.")
         objectives, body = self._written[-1]
-        dose_grid = dose_grid_for(self._case, body)
-        # An organ that leaves the dose grid is spared as a whole all the same.
-        grid = grid_holding([item.region for item in objectives if item.region is not body], dose_grid)
-        dose = optimize(objectives, self._case.beams, body, Voxelizer(grid))
-        self._planned = PlannedDose(dose.on(dose_grid), is_trial=True)
+        self._planned = PlannedDose(self._engine.dose(objectives, self._case, body), is_trial=True)
+
+    @property
+    def origin(self) -> Origin:
+        return "estimate in water"
 
     def other_plans(self) -> Sequence[str]:
         return ()
@@ -99,4 +97,4 @@ class DicomSystem:
         plan = self._export.plan
         assert plan is not None, "read_case refuses a case without a plan"
         with reading(plan.path):
-            return dose_file(dose, plan.dataset, self._export.frame_of_reference, description)
+            return dose_file(dose, plan.dataset, self._export.frame_of_reference, description, self.origin)

@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 from io import BytesIO
+from typing import Literal, get_args
 
 import numpy as np
 from pydicom import uid
@@ -9,7 +10,8 @@ from pydicom.dataset import Dataset, FileMetaDataset
 
 from ...core.grid import Dose
 
-TRIAL_COMMENT = "priorplan estimate in water. NOT FOR TREATMENT"
+Origin = Literal["estimate in water", "pyRadPlan in water", "pyRadPlan on the CT"]
+TRIAL_COMMENTS = {origin: f"priorplan {origin}. NOT FOR TREATMENT" for origin in get_args(Origin)}
 
 # What every file of a study repeats. They may be empty, but not absent.
 _PATIENT_AND_STUDY = (
@@ -76,7 +78,7 @@ def encode(dataset: Dataset) -> bytes:
     return buffer.getvalue()
 
 
-def dose_file(dose: Dose, plan: Dataset, frame: str, description: str) -> bytes:
+def dose_file(dose: Dose, plan: Dataset, frame: str, description: str, origin: Origin = "estimate in water") -> bytes:
     """An RTDOSE in Gy for the plan's patient, marked as not for treatment."""
     grid = dose.grid
     scaling = f"{max(float(dose.gy.max()), 1e-3) / 2**30:.6e}"
@@ -89,7 +91,7 @@ def dose_file(dose: Dose, plan: Dataset, frame: str, description: str) -> bytes:
             "RTDOSE",
             f"{plan.SOPInstanceUID}{grid}{scaling}{sha256(pixels).hexdigest()}",
             SeriesDescription=f"{description}, NOT FOR TREATMENT",
-            DoseComment=TRIAL_COMMENT,
+            DoseComment=TRIAL_COMMENTS[origin],
             ReferencedRTPlanSequence=reference_to(plan),
             ImagePositionPatient=decimals(grid.origin_mm[::-1]),
             ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
@@ -109,7 +111,7 @@ def dose_file(dose: Dose, plan: Dataset, frame: str, description: str) -> bytes:
             DoseUnits="GY",
             DoseType="PHYSICAL",
             DoseSummationType="PLAN",
-            TissueHeterogeneityCorrection="WATER",
+            TissueHeterogeneityCorrection="IMAGE" if origin.endswith("CT") else "WATER",
             DoseGridScaling=scaling,
             PixelData=pixels,
         )

@@ -17,10 +17,11 @@ from .fluence import open_field, optimize_fluence, thin_out
 from .penalties import penalty
 
 STEPS = 100
-_FURTHER_STEPS, _FURTHER_ROUNDS = 40, 3
+_FURTHER_STEPS, FURTHER_ROUNDS = 40, 3
 _POINTS_PER_REGION, _TARGET_POINTS, _NEAR_TISSUE_POINTS = 5000, 15_000, 12_000
 _LIMIT_VOXELS = 40_000
-_LIMIT_HEADROOM = 0.97  # a penalty only pushes once it is passed, so it has to start short of a hard limit
+LIMIT_HEADROOM = 0.97  # a penalty only pushes once it is passed, so it has to start short of a hard limit
+BROKEN_ABOVE = 2 * LIMIT_HEADROOM / (1 + LIMIT_HEADROOM)  # of a constraint: it then gets more weight
 
 
 @dataclass(eq=False)
@@ -35,12 +36,17 @@ class _Term:
 
 
 def optimize(
-    objectives: Sequence[Objective], beams: Sequence[Beam], body: Region, voxelizer: Voxelizer, steps: int = STEPS
+    objectives: Sequence[Objective],
+    beams: Sequence[Beam],
+    body: Region,
+    voxelizer: Voxelizer,
+    steps: int = STEPS,
+    beamlet_mm: float = BeamSettings.beamlet_mm,
 ) -> Dose:
     """The dose on the voxelizer's grid, zero outside the body."""
     grid, in_body = voxelizer.grid, voxelizer.centres_in(body).ravel()
     targets = unite(*dict.fromkeys(objective.region for objective in objectives if objective.asks_for_dose))
-    model = BeamModel(beams, body, targets, BeamSettings())
+    model = BeamModel(beams, body, targets, BeamSettings(beamlet_mm=beamlet_mm))
     unit_gy = max(objective.dose_gy for objective in objectives if objective.asks_for_dose)
     terms = _terms(objectives, voxelizer, voxelizer.volume_cc(targets), unit_gy)
 
@@ -67,7 +73,7 @@ def optimize(
         if not term.objective.is_hard_limit:
             stiffness += term.weight * spread
     beamlets = optimize_fluence(operator, cost, open_field(operator, wanted), stiffness, steps)
-    for _ in range(_FURTHER_ROUNDS):
+    for _ in range(FURTHER_ROUNDS):
         dose = operator.forward(beamlets).astype(float)
         broken = [term for term in terms if _breaks_constraint(term, narrowed[id(term.sampling)] @ dose)]
         if not broken:
@@ -82,14 +88,14 @@ def optimize(
 
 
 def _breaks_constraint(term: _Term, dose: Array) -> bool:
-    limit = term.level / (1 + _LIMIT_HEADROOM) * 2
+    limit = term.level / LIMIT_HEADROOM * BROKEN_ABOVE
     return term.objective.is_constraint and penalty(term.objective, dose, term.shares, limit)[0] > 0
 
 
 def _terms(objectives: Sequence[Objective], voxelizer: Voxelizer, target_cc: float, unit_gy: float) -> list[_Term]:
     """Large regions are thinned out with one draw, so that overlapping ones share their points."""
     grid = voxelizer.grid
-    ceilings = {item: _ceiling(item.falloff, voxelizer) for item in objectives if item.falloff}
+    ceilings = {item: ceiling(item.falloff, voxelizer) for item in objectives if item.falloff}
     chance = np.zeros(grid.size, np.float32)
     for objective in objectives:
         indices = voxelizer.voxels(objective.region).indices
@@ -105,11 +111,11 @@ def _terms(objectives: Sequence[Objective], voxelizer: Voxelizer, target_cc: flo
     for objective in objectives:
         key = objective.region, objective.is_hard_limit
         if key not in samples:
-            samples[key] = _between_voxels(key[0], grid) if key[1] else _at_voxels(key[0], voxelizer, is_drawn, chance)
+            samples[key] = between_voxels(key[0], grid) if key[1] else _at_voxels(key[0], voxelizer, is_drawn, chance)
         sampling, cc = samples[key]
         if not len(cc):
             continue
-        level = objective.dose_gy / unit_gy * (_LIMIT_HEADROOM if objective.is_hard_limit else 1)
+        level = objective.dose_gy / unit_gy * (LIMIT_HEADROOM if objective.is_hard_limit else 1)
         shares = cc / cc.sum()
         if objective.falloff:
             # Against the targets' volume, so that the weight does not depend on how much body was scanned.
@@ -125,9 +131,9 @@ def _at_voxels(region: Region, voxelizer: Voxelizer, is_drawn: Array, chance: Ar
     return _sampling(indices[:, None], np.ones((len(indices), 1)), voxelizer.grid), voxels.cc[drawn] / chance[indices]
 
 
-def _between_voxels(region: Region, grid: Grid) -> tuple[csr_array, Array]:
+def between_voxels(region: Region, grid: Grid, voxels_in_box: int = _LIMIT_VOXELS) -> tuple[csr_array, Array]:
     """Hard limits are judged on the interpolated dose, so they are held there."""
-    fine = fine_grid(region, grid, _LIMIT_VOXELS, _LIMIT_VOXELS * 4)
+    fine = fine_grid(region, grid, voxels_in_box, voxels_in_box * 4)
     voxels = Voxelizer(fine, morphed=True).voxels(region)
     return _sampling(*grid.corners(fine.points_mm(voxels.indices)), grid), voxels.cc.astype(float)
 
@@ -137,7 +143,7 @@ def _sampling(indices: Array, weights: Array, grid: Grid) -> csr_array:
     return csr_array((weights.ravel().astype(float), indices.ravel(), starts), shape=(len(indices), grid.size))
 
 
-def _ceiling(falloff: Falloff, voxelizer: Voxelizer) -> tuple[Array, Array]:
+def ceiling(falloff: Falloff, voxelizer: Voxelizer) -> tuple[Array, Array]:
     """The dose allowed in each voxel (any, in a target), and which voxels lie in the fall-off."""
     ceiling_gy, nearest_mm = np.zeros(voxelizer.grid.size), np.full(voxelizer.grid.size, np.inf)
     for count, (_, dose_gy) in enumerate(falloff.targets, 1):

@@ -23,6 +23,7 @@ _WORTH_TELLING_S = 20
 
 class Engine(StrEnum):
     builtin = "builtin"
+    pyradplan = "pyradplan"
 
 
 class Objectives(StrEnum):
@@ -34,6 +35,9 @@ Cases = Annotated[list[Path], typer.Argument(metavar="CASE...", help="Folders of
 ModelFile = Annotated[Path, typer.Option("--model", help="A model file from train.")]
 Out = Annotated[Path, typer.Option("--out", "-o", help="Results go to OUT/<case folder's name>/.")]
 AnyRegime = Annotated[bool, typer.Option("--any-regime", help="Accept a fractionation or modality new to the model.")]
+Engines = Annotated[Engine, typer.Option(help="The optimizer and beam model.")]
+Beamlet = Annotated[float | None, typer.Option(metavar="MM", min=2.5, max=20, help="5 for builtin, 10 for pyradplan.")]
+Cache = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep pyRadPlan's influence matrices here.")]
 
 
 def eligibility(
@@ -80,8 +84,10 @@ def plan(
     cases: Cases,
     model: ModelFile,
     out: Out,
-    engine: Annotated[Engine, typer.Option(help="The optimizer and beam model.")] = Engine.builtin,
+    engine: Engines = Engine.builtin,
     objectives: Annotated[Objectives, typer.Option(help="'protocol' uses the fixed limits.")] = Objectives.predicted,
+    beamlet: Beamlet = None,
+    cache: Cache = None,
     match: Matches = None,
     prescription: Prescriptions = None,
     fractions: Fractions = None,
@@ -90,11 +96,12 @@ def plan(
     any_regime: AnyRegime = False,
 ) -> None:
     """Optimize a trial plan, write its dose, and check it."""
+    from ..engines import EngineChoice
     from ..members import exported
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
-    jobs = _jobs(model, out, members, any_regime)
-    _exit(_run(lambda member: jobs.plan(member, objectives is Objectives.protocol), members))
+    jobs, chosen = _jobs(model, out, members, any_regime), EngineChoice(engine.value, beamlet, cache)
+    _exit(_run(lambda member: jobs.plan(member, objectives is Objectives.protocol, chosen), members))
 
 
 def check(

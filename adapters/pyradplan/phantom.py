@@ -1,0 +1,88 @@
+"""A patient and beams as pyRadPlan takes them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import SimpleITK as sitk
+from pyRadPlan.cst import StructureSet, create_voi
+from pyRadPlan.ct import CT, create_ct
+
+from ...core.case import Beam
+from ...core.grid import Array, Dose, Grid
+from ...core.planning.geometry import sample_views
+from ...core.structure import Region, bounds_mm
+from ...core.voxels import Voxelizer
+
+AIR_HU, ARC_STEP_DEG = -1000.0, 20.0
+_MOST_VOXELS = 1_500_000
+
+
+@dataclass(frozen=True)
+class Field:
+    """pyRadPlan's angles are those for a patient who lies head first and supine."""
+
+    gantry_deg: float
+    couch_deg: float
+    isocentre_mm: tuple[float, ...]
+
+
+def fields_of(beams: Sequence[Beam]) -> list[Field]:
+    """Arcs as fixed beams. Each field enters the patient from where the plan's does, however the patient lies."""
+    fields = []
+    for view in sample_views(beams, ARC_STEP_DEG):
+        z, y, x = -view.axes[2].round(9)
+        side = -1 if x < 0 else 1  # keeps the couch within a quarter turn
+        gantry, couch = np.arctan2(side * np.hypot(x, z), -y), np.arctan2(-side * z, abs(x))
+        isocentre_mm = view.source_mm + view.source_distance_mm * view.axes[2]
+        gantry_deg, couch_deg = (np.degrees([gantry, couch]).round(4) % 360).tolist()
+        fields.append(Field(gantry_deg, couch_deg, tuple(isocentre_mm.round(4))))
+    return fields
+
+
+@dataclass(frozen=True, eq=False)
+class Phantom:
+    """The whole body, with a layer of air around it. Only `in_body` gets dose."""
+
+    voxelizer: Voxelizer
+    in_body: Array
+    hu: Array
+
+    @classmethod
+    def of(cls, body: Region, dose_grid: Grid, scan: Callable[[Grid, Array], Array] | None = None) -> Self:
+        """On the dose grid's lattice, unless that is very fine. Without a `scan` the body is water."""
+        grid = dose_grid.part(dose_grid.window_around(bounds_mm(body)))
+        if grid.size > _MOST_VOXELS:
+            grid = Grid.filling(grid.bounds_mm, (grid.size * grid.voxel_cc * 1000 / _MOST_VOXELS) ** (1 / 3))
+        voxelizer = Voxelizer(grid.part(grid.window.grown(1)))
+        in_body = voxelizer.centres_in(body)
+        hu = np.where(in_body, scan(voxelizer.grid, in_body) if scan else 0, AIR_HU)
+        return cls(voxelizer, in_body, hu.astype(np.float32))
+
+    @property
+    def grid(self) -> Grid:
+        return self.voxelizer.grid
+
+    @cached_property
+    def ct(self) -> CT:
+        image = sitk.GetImageFromArray(self.hu)
+        image.SetOrigin(self.grid.origin_mm[::-1])
+        image.SetSpacing(self.grid.spacing_mm[::-1])
+        return create_ct(cube_hu=image)
+
+    def structure_set(self, volumes: Sequence[tuple[str, Array, list[Any]]]) -> StructureSet:
+        """From each volume's type, mask and objectives."""
+        grid = self.ct.grid
+        vois = [
+            create_voi(name=str(number), voi_type=kind, grid=grid, mask=mask.reshape(self.hu.shape), objectives=own)
+            for number, (kind, mask, own) in enumerate(volumes)
+        ]
+        return StructureSet(vois=vois, ct_image=self.ct)  # type: ignore[call-arg]
+
+    def dose_on(self, grid: Grid, dose_gy: Array, body: Region) -> Dose:
+        # Divided by the resampled body, so that a coarser grid does not dim the dose at the skin.
+        fields = dose_gy.reshape(self.grid.shape).clip(0) * self.in_body, self.in_body.astype(np.float32)
+        dose, tissue = (self.grid.resample(field, grid) for field in fields)
+        return Dose(grid, (Voxelizer(grid).centres_in(body) * dose / np.maximum(tissue, 1e-6)).astype(np.float32))
