@@ -36,6 +36,19 @@ def organ_objectives(
         yield replace(_capped(patient, organ, objective), is_hard_limit=True, is_constraint=organ.is_critical)
 
 
+def tightened_goals(patient: Patient, organ: Organ, alpha: float) -> Iterator[Objective]:
+    """The fixed objectives of a planner who asks for a share `alpha` of each goal and limit."""
+    weight, part = getattr(patient.protocol.weights, organ.rules.priority), organ.optimized
+    for objective in organ_objectives(patient, organ, None):
+        if objective.is_hard_limit:
+            yield objective
+    if part and organ.is_spared and patient.outside_body_share(part) < 1:
+        for goal in organ.goals + organ.hard_limits * (alpha < 1):
+            item = _fixed(patient, part, goal, weight, "goal")
+            item = replace(item, dose_gy=alpha * item.dose_gy, source=f"α {alpha:g} × {item.source}", alpha=alpha)
+            yield _capped(patient, organ, item)
+
+
 def sparing_objectives(organs: Iterable[Organ], weight: float = 1.0) -> list[Objective]:
     """One equal push towards zero on every organ, as in the Pareto library of Wall 2017."""
     source = "as low as the other objectives allow"

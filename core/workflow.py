@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .advice import anatomy_notices, prediction_notices
-from .case import Case
+from .case import Case, PlannedDose
 from .dvh import Dvh
 from .errors import InputError, Notice
+from .grid import Dose
 from .methods.base import Method, PriorPlan
 from .metrics import FineMeasure
 from .model import Model, PredictedDvh, Prediction
@@ -103,7 +104,14 @@ def optimize(system: PlanningSystem, patient: Patient) -> tuple[Notice, ...]:
     system.optimize()
     if system.is_clinical:
         return (Notice(f"Normalizing is left to you; the protocol's rule is {patient.protocol.normalization}."),)
-    measure, rule = FineMeasure(system.read_dose().dose), patient.protocol.normalization
+    factor, notices = normalization(patient, system.read_dose().dose)
+    system.scale_dose(factor)
+    return notices
+
+
+def normalization(patient: Patient, dose: Dose) -> tuple[float, tuple[Notice, ...]]:
+    """The factor for the dose, and a warning if a critical organ holds it back."""
+    measure, rule = FineMeasure(dose), patient.protocol.normalization
     achieved = measure.value(rule.metric, patient.levels[0].whole.region, patient.prescription_gy)
     if not achieved:
         raise InputError(f"The plan cannot be normalized to {rule}: that much of the target gets no dose.")
@@ -116,12 +124,16 @@ def optimize(system: PlanningSystem, patient: Patient) -> tuple[Notice, ...]:
             if 0 < room < factor:
                 factor, text = room, f"The dose is {1 - room / wanted:.1%} short of the normalization {rule}"
                 notices = (Notice(f"{text}, to keep {organ.whole.name} within its hard limit.", True),)
-    system.scale_dose(factor)
-    return notices
+    return factor, notices
 
 
 def check(system: PlanSource, forecast: Forecast) -> Check:
-    planned, patient = system.read_dose(), forecast.patient
+    planned = dose_of(system, forecast.patient)
+    return replace(check_dose(forecast.patient, forecast.prediction, planned), normalization=planned.normalization)
+
+
+def dose_of(system: PlanSource, patient: Patient) -> PlannedDose:
+    planned = system.read_dose()
     if planned.dose.grid != patient.dose_grid:
         raise InputError("The dose is on another grid than the plan had when it was read. Read the plan again.")
-    return replace(check_dose(patient, forecast.prediction, planned), normalization=planned.normalization)
+    return planned

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,12 @@ class DicomSystem:
     @property
     def identity(self) -> str:
         return self._export.identity
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with all that a trial plan takes from the files."""
+        content = b"".join(file.path.read_bytes() for file in (self._export.structure_set, self._export.plan) if file)
+        return sha256(content + repr(self._case.grid).encode()).hexdigest()
 
     def read_case(self) -> Case:
         return self._case

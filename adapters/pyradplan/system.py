@@ -51,6 +51,11 @@ class PyRadPlanSystem(DicomSystem):
             notices.append(Notice(f"pyRadPlan's source is {_SOURCE_MM:g} mm away, and the plan's is not.", True))
         return replace(case, notices=(*case.notices, *notices))
 
+    @cached_property
+    def fingerprint(self) -> str:
+        slices = [str(header.SOPInstanceUID) for header in self._scan.headers] if self._scan else []
+        return " ".join([super().fingerprint, VERSION, *slices])
+
     @property
     def origin(self) -> Origin:
         return "pyRadPlan on the CT" if self._scan else "pyRadPlan in water"

@@ -1,7 +1,7 @@
 """Two plans of a patient, two sets of such plans, or two sets with no patient in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,8 @@ from .statistics import Agreement, wilcoxon_p
 TARGET_METRICS = ("D2%[Gy]", "D50%[Gy]", "D98%[Gy]", "V95%[%]", "V98%[%]", "V100%[%]", "V107%[%]", "HI")
 ORGAN_METRICS = ("Mean[Gy]", "D0.03cc[Gy]")
 SIGNIFICANT = 0.05
+
+Metrics = Mapping[tuple[str, str], float]  # by structure and metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,12 +118,11 @@ def _paired(first: Sequence[Measured], second: Sequence[Measured]) -> list[tuple
     return pairs
 
 
-def compare_plans(first: Sequence[Measured], second: Sequence[Measured]) -> Comparison:
-    pairs = _paired(first, second)
+def differences_of(pairs: Sequence[tuple[Metrics, Metrics]]) -> list[Difference]:
     values: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for a, b in pairs:
-        for key in (key for key in a.metrics if key in b.metrics):
-            values[key].append((a.metrics[key], b.metrics[key]))
+        for key in (key for key in a if key in b):
+            values[key].append((a[key], b[key]))
     tests = sum(len(both) > 1 for both in values.values())
     differences = []
     for (structure, metric), both in sorted(values.items(), key=lambda item: item[0][0]):
@@ -132,7 +133,12 @@ def compare_plans(first: Sequence[Measured], second: Sequence[Measured]) -> Comp
         differences.append(
             Difference(structure, metric, a_values.tolist(), b_values.tolist(), Agreement.of(change), p, adjusted)
         )
+    return differences
 
+
+def compare_plans(first: Sequence[Measured], second: Sequence[Measured]) -> Comparison:
+    pairs = _paired(first, second)
+    differences = differences_of([(a.metrics, b.metrics) for a, b in pairs])
     curves, distances = {}, {}
     for label in sorted({label for plan in first for label in plan.curves_gy}):
         both = [pair for pair in pairs if all(label in plan.curves_gy for plan in pair)]

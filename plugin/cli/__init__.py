@@ -6,7 +6,7 @@ import sys
 import warnings
 
 from ...core.errors import InputError
-from . import cases, clinic, commissioning, library, models, planning
+from . import cases, clinic, commissioning, library, models, planning, replanning
 from .options import FAILED, group
 
 app = group("Knowledge-based radiotherapy planning. Exit status: 0 done, 1 flagged, 2 refused, incomplete or failed.")
@@ -21,6 +21,7 @@ for command in (
     planning.predict,
     planning.plan,
     planning.check,
+    replanning.study,
     cases.protocols,
 ):
     app.command()(command)

@@ -1,0 +1,65 @@
+"""One plan in the few numbers by which rival plans are compared. They are on the grid, like the prediction."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from ..case import PlannedDose
+from ..metrics import parse_metric
+from ..qa import Check, check_dose
+from ..record import Record
+from ..workflow import Forecast, normalization
+
+TARGET_METRICS = ("D98%[Gy]", "D95%[Gy]", "D50%[Gy]", "D2%[Gy]")
+MEAN, NEAR_MAXIMUM = "Mean[Gy]", "D0.1cc[Gy]"
+
+Table = dict[str, dict[str, float]]  # by structure, then by metric
+
+
+class Scores(Record):
+    """Structures go by what they are to the protocol. `coverage` is the levels' mean D95 over their prescription."""
+
+    targets: Table
+    organs: Table
+    coverage: float
+    target_goals: tuple[bool, ...]
+    organ_goals: tuple[bool, ...]
+    broken_limits: int
+
+    @classmethod
+    def of(cls, forecast: Forecast, check: Check) -> Self:
+        patient = forecast.patient
+        levels = {
+            f"Target at {share:.0%}": (level, TARGET_METRICS)
+            for share, level in zip(patient.level_doses, patient.levels, strict=True)
+        }
+        organs = {
+            organ.slot: (organ, dict.fromkeys((MEAN, NEAR_MAXIMUM, f"EUD{organ.rules.eud_a:g}[Gy]")))
+            for organ in patient.spared_organs
+        }
+        tables: list[Table] = [{}, {}]
+        for table, wanted in zip(tables, (levels, organs), strict=True):
+            for label, (owner, metrics) in wanted.items():
+                values = {text: parse_metric(text).of(check.dvhs[owner.whole]) for text in metrics}
+                if known := {text: value for text, value in values.items() if value is not None}:
+                    table[label] = known
+        target_goals, organ_goals = (
+            tuple(goal.is_met for result in results for goal in result.goals if goal.is_met is not None)
+            for results in (check.targets, check.organs)
+        )
+        coverage = [check.dvhs[level.whole].dose_at(95) / level.prescription_gy for level in patient.levels]
+        return cls(
+            targets=tables[0],
+            organs=tables[1],
+            coverage=float(np.mean(coverage)),
+            target_goals=target_goals,
+            organ_goals=organ_goals,
+            broken_limits=sum(len(result.broken_limits) for result in check.organs),
+        )
+
+
+def check_normalized(forecast: Forecast, planned: PlannedDose) -> Check:
+    """Of the dose as it would be after the protocol's normalization."""
+    factor, _ = normalization(forecast.patient, planned.dose)
+    return check_dose(forecast.patient, forecast.prediction, replace(planned, dose=planned.dose.scaled(factor)))

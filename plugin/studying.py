@@ -1,0 +1,118 @@
+"""The `study` command. Each plan is on disk once it is made, so a second run only makes what is missing or changed."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+from ..adapters.dicom.system import DicomSystem
+from ..core import workflow
+from ..core.errors import InputError
+from ..core.methods.base import Progress
+from ..core.model import Model
+from ..core.qa import require_whole_course
+from ..core.record import Record
+from ..core.replanning.arms import Arm
+from ..core.replanning.scores import Scores, check_normalized
+from ..core.replanning.study import REFERENCE, Studied, Study, study_of
+from ..core.storage import require_writable, write_files
+from ..core.workflow import Forecast
+from .batch import Refusal, run_batch
+from .engines import EngineChoice
+from .members import Exported
+from .reports.case_json import objective_json
+from .reports.pages import encode, page
+from .result_folder import ResultFolder
+from .training import Tell
+
+PAGE, _RECORD = "study.html", "plan.json"
+
+
+class _Plan(Record):
+    """`made_from` is a digest of all that the dose and its scores depend on, `dose` one of its file."""
+
+    made_from: str
+    dose: str
+    scores: Scores
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Replanning:
+    model: Model
+    arms: tuple[Arm, ...]
+    engine: EngineChoice
+    out: Path
+
+    def run(self, members: Sequence[Exported], progress: Progress, tell: Tell) -> tuple[Study, list[Refusal]]:
+        """A case that fails in one arm is left out of all."""
+        require_writable(self.out / PAGE)
+        cases, refusals = [], []
+        progress("Re-planning", 0, len(members))
+        for done, result in enumerate(run_batch(self._studied, members), 1):
+            if isinstance(result, Refusal):
+                refusals.append(result)
+                tell(result.case, f"passed over. {result.reason}")
+            else:
+                cases.append(result)
+            progress("Re-planning", done, len(members))
+        if not cases:
+            raise InputError("No case could be planned.")
+        study = study_of(cases, [arm.name for arm in self.arms])
+        about = {"engine": self.engine.name, "beamlet_mm": self.engine.beamlet_mm, "passed_over": refusals}
+        about |= {"normalization": str(self.model.protocol.normalization)}
+        plain = [vars(case) | {"plans": {arm: own.model_dump() for arm, own in case.plans.items()}} for case in cases]
+        content = encode(about | {"model": self.model.checksum} | vars(study) | {"cases": plain})
+        write_files(self.out, {"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
+        return study, refusals
+
+    def _studied(self, member: Exported) -> Studied:
+        system = self.engine.open(member.source)
+        forecast = workflow.forecast(system.read_case(), self.model, member.choices)
+        plans, warnings = {}, [notice.text for notice in forecast.notices if notice.serious]
+        for arm in self.arms:
+            plan = self._plan(member, system, arm, forecast)
+            plans[arm.name] = plan.scores
+            warnings += [f"{arm.name}: {text}" for text in plan.warnings]
+        try:
+            plans[REFERENCE] = _reference(member, forecast)
+        except InputError as error:
+            warnings.append(f"No reference plan. {error}")
+        dvhs = {organ.slot: forecast.prediction.dvhs[organ.whole] for organ in forecast.patient.organs}
+        predicted_gy = {slot: dvh.dvh.eud_gy(1) for slot, dvh in dvhs.items() if dvh.is_learned}
+        return Studied(member.name, plans, predicted_gy, forecast.prediction.was_trained_on, tuple(warnings))
+
+    def _plan(self, member: Exported, system: DicomSystem, arm: Arm, forecast: Forecast) -> _Plan:
+        folder = ResultFolder(self.out / arm.name / member.name, system.identity, member.paths)
+        forecast = replace(forecast, objectives=arm.objectives(forecast))
+        objectives = [objective_json(item) for item in forecast.objectives]
+        settings = [version("priorplan"), self.engine.name, self.engine.beamlet_mm, system.fingerprint, objectives]
+        settings += [self.model.protocol.data, member.choices.model_dump(mode="json")]
+        made_from = _digest(json.dumps(settings, sort_keys=True).encode())
+        with suppress(OSError, ValueError):
+            kept = _Plan.model_validate_json((folder.path / _RECORD).read_bytes())
+            if (kept.made_from, kept.dose) == (made_from, _digest((folder.path / "dose.dcm").read_bytes())):
+                return kept
+        warnings = tuple(notice.text for notice in workflow.plan(system, forecast) if notice.serious)
+        dose = system.dose_file(system.read_dose().dose, "Trial plan")
+        scores = Scores.of(forecast, workflow.check(system, forecast))
+        plan = _Plan(made_from=made_from, dose=_digest(dose), scores=scores, warnings=warnings)
+        files = {"dose.dcm": dose, "objectives.json": encode({"objectives": objectives})}
+        folder.write(files | {_RECORD: plan.model_dump_json().encode()}, made_from)
+        return plan
+
+
+def _reference(member: Exported, forecast: Forecast) -> Scores:
+    planned = member.open().read_dose()
+    if planned.stale:
+        raise InputError(planned.stale)
+    # A dose that only carries the grid must not be normalized into a plan.
+    require_whole_course(forecast.patient, replace(planned, may_be_partial=True))
+    return Scores.of(forecast, check_normalized(forecast, planned))
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()
