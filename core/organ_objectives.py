@@ -10,6 +10,7 @@ from .patient import Organ, Part, Patient
 from .protocol.schema import Goal
 
 _SCATTER = 0.02  # of the prescription: below it, a DVH point would only fight leakage
+_GOAL_AIM = 0.97  # a penalty only pushes once it is passed
 _NEAR_MAXIMUM_CC = 1.0
 _NEAR_MAXIMUM_PERCENT = 2.0
 
@@ -25,6 +26,7 @@ def organ_objectives(
             wanted = list(
                 _predicted(patient, organ, part, prediction.dvhs[part], weight, alpha or patient.protocol.alpha)
             )
+            wanted += _goals_in_reach(patient, organ, prediction)
         else:
             wanted = [_fixed(patient, part, goal, weight, "goal") for goal in organ.goals]
         yield from (_capped(patient, organ, objective) for objective in wanted)
@@ -60,8 +62,11 @@ def _predicted(
     patient: Patient, organ: Organ, part: Part, dvh: PredictedDvh, weight: float, alpha: float
 ) -> Iterator[Objective]:
     eud_a = organ.rules.eud_a
-    measures: list[tuple[Measure, ObjectiveType, float | None, str]] = [("eud", "max_eud", eud_a, "EUD")]
-    if eud_a != 1 and any(goal.rule.metric.kind == "Mean" for goal in organ.goals + organ.hard_limits):
+    measures: list[tuple[Measure, ObjectiveType, float | None, str]] = []
+    if patient.protocol.eud_objectives:
+        measures.append(("eud", "max_eud", eud_a, "EUD"))
+    has_mean_goal = any(goal.rule.metric.kind == "Mean" for goal in organ.goals + organ.hard_limits)
+    if has_mean_goal and not (measures and eud_a == 1):
         measures.append(("mean", "max_eud", 1.0, "mean"))
     if organ.rules.corrected_max:
         measures.append(("max", "max_dose", None, "maximum"))
@@ -70,6 +75,8 @@ def _predicted(
         source = f"α {alpha:g} × cOAR {c_oar:.3f} × predicted {label} {predicted_gy:.2f} Gy"
         objective = Objective(part.name, part.region, kind, alpha * c_oar * predicted_gy, weight, source, a=a)
         yield replace(objective, predicted_gy=predicted_gy, c_oar=c_oar, alpha=alpha)
+    push = patient.protocol.dvh_push
+    alpha, weight = alpha * (push.dose / 100), weight * (push.weight / 100)
     for percent in patient.protocol.dvh_points if dvh.estimate.points is None else dvh.estimate.points:
         predicted_gy = float(dvh.dvh.dose_at(percent))
         if predicted_gy < _SCATTER * patient.prescription_gy:
@@ -77,6 +84,20 @@ def _predicted(
         source = f"α {alpha:g} × predicted D{percent:g}% {predicted_gy:.2f} Gy"
         objective = Objective(part.name, part.region, "max_dvh", alpha * predicted_gy, weight, source, percent)
         yield replace(objective, predicted_gy=predicted_gy, alpha=alpha)
+
+
+def _goals_in_reach(patient: Patient, organ: Organ, prediction: Prediction) -> Iterator[Objective]:
+    """A goal that is predicted to be close is asked for, on the structure on which it is judged."""
+    reach, part = patient.protocol.goal_reach, organ.judged
+    if reach is None or part is None or not prediction.dvhs[part].is_learned:
+        return
+    dvh = prediction.dvhs[part].dvh
+    for goal in organ.goals:
+        headroom = goal.for_volume(dvh.volume_cc).headroom(dvh, patient.prescription_gy)
+        if abs(headroom - 1) <= reach / 100:
+            objective = _fixed(patient, part, goal, patient.protocol.weights.goal, "goal")
+            source = f"{_GOAL_AIM:.0%} of the {objective.source}, which is predicted to be close"
+            yield replace(objective, dose_gy=_GOAL_AIM * objective.dose_gy, source=source, limited_by=None)
 
 
 def _fixed(patient: Patient, part: Part, goal: Goal, weight: float, label: str) -> Objective:

@@ -23,7 +23,7 @@ from .system import PlanningSystem, PlanSource
 from .target_objectives import target_objectives
 from .training import describe_plan
 
-_JUST_UNDER = 0.999
+_JUST_UNDER, _USUAL_SCALING = 0.999, 1.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,10 @@ class Forecast:
     def predicted_for(self, objective: Objective) -> PredictedDvh:
         return next(dvh for part, dvh in self.prediction.dvhs.items() if part.name == objective.structure)
 
-    def aimed_at(self, objective: Objective) -> Dvh:
-        """The curve that a predicted objective stems from, times its alpha."""
-        return Dvh.from_curve(self.predicted_for(objective).dose_gy * (objective.alpha or 1))
+    def aimed_at(self, objective: Objective, with_push: bool = True) -> Dvh:
+        """The curve that a predicted objective stems from, times its alpha. A pushed one is not meant to be reached."""
+        push = 1 if with_push or objective.type != "max_dvh" else self.patient.protocol.dvh_push.dose / 100
+        return Dvh.from_curve(self.predicted_for(objective).dose_gy * (objective.alpha or 1) / push)
 
 
 def read_prior_plan(
@@ -124,6 +125,9 @@ def normalization(patient: Patient, dose: Dose) -> tuple[float, tuple[Notice, ..
             if 0 < room < factor:
                 factor, text = room, f"The dose is {1 - room / wanted:.1%} short of the normalization {rule}"
                 notices = (Notice(f"{text}, to keep {organ.whole.name} within its hard limit.", True),)
+    if factor > _USUAL_SCALING:
+        text = f"Normalizing to {rule} raised the whole dose by {factor - 1:.0%}, since part of the target is cold"
+        notices += (Notice(f"{text}. Look at the hot spots.", True),)
     return factor, notices
 
 

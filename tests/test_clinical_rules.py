@@ -18,6 +18,7 @@ from priorplan.core.methods.base import Estimate
 from priorplan.core.metrics import FineMeasure, parse_metric
 from priorplan.core.model import PredictedDvh, Prediction
 from priorplan.core.planning.optimizer import optimize
+from priorplan.core.protocol.schema import Protocol
 from priorplan.core.qa import check_dose
 from priorplan.core.structure import Structure, recipe
 from priorplan.core.traits import traits_of
@@ -25,6 +26,7 @@ from priorplan.plugin.protocols import load_protocol, shipped_protocols
 
 PTV = ball("PTV70", 0, 22)
 CORD = rod("SpinalCord", (0, 45, 0), (50, 5, 5))
+UNPUSHED = Protocol.model_validate(load_protocol("head-neck").data | {"dvh_push": {}})
 C_OAR = {"mean": 1.1, "eud": 1.02, "max": 1.05}
 
 
@@ -71,7 +73,7 @@ def planned(patient):
 
 
 def test_an_objective_is_alpha_times_c_oar_times_the_prediction():
-    eud, maximum, *points, _ = objectives(patient_of(case_of(PTV, CORD)), 30, "SpinalCord")
+    eud, maximum, *points, _ = objectives(patient_of(case_of(PTV, CORD), UNPUSHED), 30, "SpinalCord")
     assert (eud.type, eud.a, eud.dose_gy) == ("max_eud", 10, approx(0.97 * 1.02 * 30 / 11**0.1, rel=1e-4))
     assert (maximum.type, maximum.dose_gy) == ("max_dose", approx(0.97 * 1.05 * 30))
     assert {item.volume_percent: item.dose_gy for item in points} == approx({10: 26.19, 30: 20.37, 50: 14.55, 70: 8.73})
@@ -97,7 +99,7 @@ def test_rule_1_limits_do_not_scale_and_other_fractionations_are_refused():
 
 
 def test_rule_2_no_objective_is_looser_than_the_limit_and_the_planner_is_told():
-    patient = patient_of(case_of(PTV, CORD))
+    patient = patient_of(case_of(PTV, CORD), UNPUSHED)
     *predicted, limit = objectives(patient, 70, "SpinalCord")
     assert [item.dose_gy for item in predicted] == approx([45, 45, 45, 45, 33.95, 20.37])
     assert [item.limited_by for item in predicted] == ["D0.1cc <= 45 Gy"] * 4 + [None] * 2
@@ -109,7 +111,7 @@ def test_rule_2_no_objective_is_looser_than_the_limit_and_the_planner_is_told():
 
 def test_rule_2_a_volume_limit_caps_only_the_points_that_it_bounds():
     limits = [{"rule": "V20Gy <= 40 %", "source": "test"}, {"rule": "Mean <= 25 Gy", "source": "test"}]
-    protocol = with_organ(load_protocol("head-neck"), "Larynx", hard_limits=limits, minus_targets=False)
+    protocol = with_organ(UNPUSHED, "Larynx", hard_limits=limits, minus_targets=False)
     found = objectives(patient_of(case_of(PTV, ball("Larynx", (0, 45, 0), 15)), protocol), 60, "Larynx")
     assert {item.volume_percent: item.dose_gy for item in found[2:6]} == approx(
         {10: 52.38, 30: 40.74, 50: 20, 70: 17.46}
@@ -119,7 +121,8 @@ def test_rule_2_a_volume_limit_caps_only_the_points_that_it_bounds():
 
 def test_rule_2_the_cord_outranks_a_target_that_overlaps_it():
     cord = rod("SpinalCord", (0, 20, 0), (50, 5, 5))
-    patient = patient_of(case_of(PTV, cord))
+    by_median = Protocol.model_validate(UNPUSHED.data | {"normalization": "D50% = 102 %"})
+    patient = patient_of(case_of(PTV, cord), by_median)
     assert patient.organs[0].optimized.region is cord
     assert "Conflict" in warnings(anatomy_notices(patient))
     measure = FineMeasure(planned(patient))

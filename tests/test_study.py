@@ -15,7 +15,7 @@ from priorplan.core.preparation import prepare
 from priorplan.core.protocol.choices import Choices
 from priorplan.core.replanning.arms import Arm
 from priorplan.core.replanning.scores import MEAN, Scores
-from priorplan.core.replanning.study import Studied, study_of
+from priorplan.core.replanning.study import Studied, best_at_coverage, study_of
 
 
 def opened(folder):
@@ -114,3 +114,18 @@ def test_a_study_compares_the_arms_and_resumes(demo, model_path, tmp_path):
     assert run(*command[:-2], "--beamlet", 10).status == 0
     assert read(out / "study.json")["cases"][0]["plans"]["predicted"] != plans["predicted"]
     assert run(*command, "--arm", "fixed").is_refusal("twice")
+
+
+def test_the_sweep_takes_the_lowest_dose_that_costs_no_coverage_and_no_limit():
+    plans = {"a": scores(1, 30), "b": scores(0.995, 27), "c": scores(0.98, 24)}
+    plans["d"] = scores(1, 20).model_copy(update={"broken_limits": 1})
+    assert best_at_coverage(study_of([Studied("", plans, {}, False)], list(plans)).arms).arm == "b"
+
+
+def test_a_lower_alpha_spares_more(demo, model_path, tmp_path):
+    options = ("--alpha", 0.7, "--alpha", 1.2, "--beamlet", 10)
+    result = run("sweep", demo / "new-patient", "--model", model_path, "-o", tmp_path, *options)
+    assert result.status == 0 and "spares most" in result.out, result.err
+    loose, tight = read(tmp_path / "study.json")["arms"]
+    assert (loose["arm"], tight["arm"]) == ("predicted-1.2", "predicted-0.7")
+    assert tight["organ_mean_gy"] < 0.95 * loose["organ_mean_gy"]

@@ -174,13 +174,21 @@ class DefaultBeam(Section):
 
 
 class Weights(Section):
-    """By priority for predicted objectives, and one for hard limits."""
+    """By priority for predicted objectives, one for goals within reach, and one for hard limits."""
 
     critical: Weight = 30.0
     high: Weight = 30.0
     medium: Weight = 15.0
     low: Weight = 6.0
+    goal: Weight = 200.0
     hard_limit: Weight = 1000.0
+
+
+class DvhPush(Section):
+    """The DVH points' share of the dose and of the weight that they would otherwise have."""
+
+    dose: Annotated[Percent, Field(gt=0, le=100)] = 100.0
+    weight: Annotated[Percent, Field(gt=0, le=1000)] = 100.0
 
 
 class Flags(Section):
@@ -196,6 +204,9 @@ class Protocol(Section):
     schedules: Annotated[dict[str, Schedule], Field(min_length=1)]
     alpha: Annotated[Number, Field(ge=0.5, le=1.5)] = 0.97
     dvh_points: tuple[Annotated[Percent, Field(gt=0, lt=100)], ...] = (10.0, 30.0, 50.0, 70.0)
+    dvh_push: DvhPush = DvhPush()
+    eud_objectives: bool = True
+    goal_reach: Annotated[Percent, Field(le=100)] | None = None
     normalization: Annotated[Rule, PlainValidator(parse_rule)]
     targets: Targets
     rings: tuple[Ring, ...] = ()

@@ -12,6 +12,7 @@ from ..analysis.statistics import Agreement, mean_of, wilcoxon_p
 from .scores import MEAN, Scores
 
 REFERENCE = "reference"
+_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,20 @@ def study_of(cases: Sequence[Studied], arms: Sequence[str]) -> Study:
     """Cases without a plan of their own are left out of the reference's figures only."""
     arms = [*arms, *[REFERENCE] * any(REFERENCE in case.plans for case in cases)]
     return Study([_summary(arm, cases) for arm in arms], [_duel(*pair, cases) for pair in combinations(arms, 2)], cases)
+
+
+def best_at_coverage(arms: Sequence[ArmSummary]) -> ArmSummary:
+    """The lowest organ dose among the arms that treat the targets as well as the first, and break no more limits."""
+    first = arms[0]
+    as_good = [
+        arm
+        for arm in arms
+        if arm.coverage >= (1 - _TOLERANCE) * first.coverage
+        and (arm.target_d98_gy or 0) >= (1 - _TOLERANCE) * (first.target_d98_gy or 0)
+        and (arm.target_d2_gy or 0) <= (1 + _TOLERANCE) * (first.target_d2_gy or 0)
+        and arm.broken_limits <= first.broken_limits
+    ]
+    return min(as_good, key=lambda arm: arm.organ_mean_gy or 0)
 
 
 def _summary(arm: str, cases: Sequence[Studied]) -> ArmSummary:

@@ -22,6 +22,7 @@ for command in (
     planning.plan,
     planning.check,
     replanning.study,
+    replanning.sweep,
     cases.protocols,
 ):
     app.command()(command)

@@ -44,6 +44,36 @@ def study(
     options.fail_if_any(_run(members, model, arm or ["predicted", "fixed", "median"], chosen, out)[1])
 
 
+def sweep(
+    cases: Cases,
+    model: ModelFile,
+    out: Out,
+    alpha: Annotated[list[float] | None, typer.Option(min=0.5, max=1.5, help="By default 1, 0.9, 0.8 and 0.7.")] = None,
+    engine: Engines = Engine.builtin,
+    beamlet: Beamlet = None,
+    cache: Cache = None,
+    match: Matches = None,
+    prescription: Prescriptions = None,
+    fractions: Fractions = None,
+    choices: ChoicesFile = None,
+) -> None:
+    """Plan cases with several values of alpha, to see what lower organ doses cost."""
+    from ...core.replanning.study import best_at_coverage
+    from .. import console
+    from ..engines import EngineChoice
+    from ..members import exported
+
+    members = exported(cases, options.settled(match, prescription, fractions, choices))
+    alphas = sorted(set(alpha or (1, 0.9, 0.8, 0.7)), reverse=True)
+    arms = [f"predicted:{each}" for each in alphas]
+    found, passed_over = _run(members, model, arms, EngineChoice(engine.value, beamlet, cache), out)
+    swept = found.arms[: len(alphas)]
+    best = alphas[swept.index(best_at_coverage(swept))]
+    console.say(f"Alpha {best:g} spares most, with the targets' D98 and D2 within 1% of those at alpha {alphas[0]:g}.")
+    console.say("To use it, put it into the protocol, and that into the model with: priorplan model amend")
+    options.fail_if_any(passed_over)
+
+
 def _run(
     members: Sequence["Exported"], model: Path, texts: Sequence[str], engine: "EngineChoice", out: Path
 ) -> tuple["Study", list["Refusal"]]:
@@ -71,14 +101,13 @@ def _show(study: "Study") -> None:
         return "–" if value is None else format(value, form)
 
     console.show_table(
-        ("Arm", "Cases", "Coverage", "Target D2 (Gy)", "Organ mean (Gy)", "Organ goals met", "Limits broken"),
+        ("Arm", "Cases", "Coverage", "Target D98", "Target D2", "Organ mean", "Organ goals met", "Limits broken"),
         (
             (
                 each.arm,
                 str(each.cases),
                 text(each.coverage, ".1%"),
-                text(each.target_d2_gy, ".1f"),
-                text(each.organ_mean_gy, ".1f"),
+                *(text(gy, ".1f") + " Gy" for gy in (each.target_d98_gy, each.target_d2_gy, each.organ_mean_gy)),
                 text(each.organ_goals_met, ".0%"),
                 str(each.broken_limits),
             )

@@ -20,7 +20,8 @@ def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
     costs = [
         monaco.cost_function(
             item,
-            forecast.aimed_at(item) if item.is_prediction and not item.limited_by else None,
+            # An isoconstraint is a hard constraint in Monaco, so it has to be within reach.
+            forecast.aimed_at(item, with_push=False) if item.is_prediction and not item.limited_by else None,
             not item.structure.startswith("ring") and set(sources(item.region, with_cuts=False)) <= targets,
         )
         for item in objectives

@@ -110,7 +110,7 @@ def _legend(state: State) -> list[Line2D | Patch]:
     return [
         line("predicted", plots.PREDICTED, linestyle="--"),
         Patch(color=plots.BAND, label=f"{BAND:.0%} band"),
-        line("aimed at (outside targets, if cropped)", _AIM, marker="o"),
+        line("α × predicted, and objectives (as cropped)", _AIM, marker="o"),
         line("best of similar patients", plots.BEST, linestyle=":"),
         line("hard limit", plots.FLAGGED, marker="v", linestyle=""),
         line("goal", plots.GOAL, marker="v", linestyle=""),

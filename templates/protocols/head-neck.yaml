@@ -10,16 +10,19 @@ schedules:
   conventional: {fractions: [33, 35], dose_levels: [70 Gy, 63 Gy, 59.4 Gy, 56 Gy, 54 Gy]}
 
 alpha: 0.97
-normalization: D50% = 102 %
+dvh_push: {dose: 70 %, weight: 30 %}  # a light pull well below the predicted curve
+goal_reach: 25 %
+normalization: D95% = 99 %
 
 targets:
   aliases: [PTV]
   skin_margin: 3 mm
   level_gap: 5 mm
   objectives:  # doses are relative to each level's prescription
-    - {type: min_dose, dose: 100 %, weight: 200}
-    - {type: uniform_dose, dose: 102 %, weight: 30}
-    - {type: max_dose, dose: 105 %, weight: 200}
+    - {type: min_dose, dose: 100 %, weight: 600}
+    - {type: min_dose, dose: 98 %, weight: 2000}
+    - {type: uniform_dose, dose: 102 %, weight: 10}
+    - {type: max_dose, dose: 105 %, weight: 500}
   goals:
     - {rule: D95% >= 100 %, source: ASTRO DVH Compendium 2026}
     - {rule: D99% >= 95 %, source: OpenKBP-Opt}
