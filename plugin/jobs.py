@@ -13,6 +13,7 @@ from ..core.case import Case
 from ..core.errors import InputError, Notice
 from ..core.library.entry import Selection
 from ..core.model import Model
+from ..core.replanning.improving import improve
 from ..core.storage import write_files
 from ..core.system import PlanSource
 from ..core.workflow import Forecast
@@ -68,11 +69,14 @@ class Jobs:
         folder.write(files, _context(forecast))
         return Outcome(member.name, DONE, f"{len(forecast.objectives)} objectives", (), folder.path / "report.html")
 
-    def plan(self, member: Exported, fixed_objectives: bool = False, engine: EngineChoice | None = None) -> Outcome:
+    def plan(
+        self, member: Exported, fixed_objectives: bool = False, engine: EngineChoice | None = None, rounds: int = 0
+    ) -> Outcome:
         system = (engine or EngineChoice()).open(member.source)
         folder = self._folder(member, system.identity)
         forecast = self._forecast(member, system.read_case(), fixed_objectives=fixed_objectives)
-        notices = workflow.plan(system, forecast)
+        workflow.apply(system, forecast)
+        forecast, notices = improve(system, forecast, rounds)
         self.tell(member.name, notices)
         forecast = replace(forecast, notices=(*notices, *forecast.notices))
         files = _forecast_files(forecast) | {"dose.dcm": system.dose_file(system.read_dose().dose, "Trial plan")}

@@ -16,6 +16,7 @@ from ..core.model import Model
 from ..core.qa import require_whole_course
 from ..core.record import Record
 from ..core.replanning.arms import Arm
+from ..core.replanning.improving import improve
 from ..core.replanning.scores import Scores, check_normalized
 from ..core.replanning.study import REFERENCE, Studied, Study, study_of
 from ..core.storage import require_writable, write_files
@@ -23,7 +24,7 @@ from ..core.workflow import Forecast
 from .batch import Refusal, run_batch
 from .engines import EngineChoice
 from .members import Exported
-from .reports.case_json import objective_json
+from .reports.case_json import objective_json, objectives_json
 from .reports.pages import encode, page
 from .result_folder import ResultFolder
 from .training import Tell
@@ -91,16 +92,20 @@ class Replanning:
         objectives = [objective_json(item) for item in forecast.objectives]
         settings = [version("priorplan"), self.engine.name, self.engine.beamlet_mm, system.fingerprint, objectives]
         settings += [self.model.protocol.data, member.choices.model_dump(mode="json")]
+        if arm.rounds:
+            settings += [arm.rounds, self.model.checksum]
         made_from = _digest(json.dumps(settings, sort_keys=True).encode())
         with suppress(OSError, ValueError):
             kept = _Plan.model_validate_json((folder.path / _RECORD).read_bytes())
             if (kept.made_from, kept.dose) == (made_from, _digest((folder.path / "dose.dcm").read_bytes())):
                 return kept
-        warnings = tuple(notice.text for notice in workflow.plan(system, forecast) if notice.serious)
+        workflow.apply(system, forecast)
+        forecast, notices = improve(system, forecast, arm.rounds)
+        warnings = tuple(notice.text for notice in notices if notice.serious)
         dose = system.dose_file(system.read_dose().dose, "Trial plan")
         scores = Scores.of(forecast, workflow.check(system, forecast))
         plan = _Plan(made_from=made_from, dose=_digest(dose), scores=scores, warnings=warnings)
-        files = {"dose.dcm": dose, "objectives.json": encode({"objectives": objectives})}
+        files = {"dose.dcm": dose, "objectives.json": objectives_json(forecast)}
         folder.write(files | {_RECORD: plan.model_dump_json().encode()}, made_from)
         return plan
 

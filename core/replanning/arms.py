@@ -14,7 +14,7 @@ from ..organ_objectives import organ_objectives, tightened_goals
 from ..target_objectives import target_objectives
 from ..workflow import Forecast
 
-Kind = Literal["predicted", "fixed", "median"]
+Kind = Literal["predicted", "fixed", "median", "improved"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _ALPHAS, _WEIGHTS = (0.1, 1.5), (0.01, 100)
 
@@ -39,13 +39,19 @@ class Arm:
         except ValueError:
             pass
         raise InputError(
-            f"'{text}' is not an arm. Write {' or '.join(KINDS)}; then, if you like, :ALPHA from {_ALPHAS[0]:g} to "
-            f"{_ALPHAS[1]:g} and :WEIGHT from {_WEIGHTS[0]:g} to {_WEIGHTS[1]:g}, as in fixed:0.8:2."
+            f"'{text}' is not an arm. Write one of {', '.join(KINDS)}; then, if you like, :ALPHA "
+            f"from {_ALPHAS[0]:g} to {_ALPHAS[1]:g} and :WEIGHT "
+            f"from {_WEIGHTS[0]:g} to {_WEIGHTS[1]:g}, as in fixed:0.8:2."
         )
 
     @property
     def name(self) -> str:
         return self.kind + f"-{self.alpha or 0:g}" * bool(self.alpha) + f"-x{self.weight:g}" * (self.weight != 1)
+
+    @property
+    def rounds(self) -> int:
+        """'improved' is 'predicted' with further rounds."""
+        return 3 if self.kind == "improved" else 0
 
     def objectives(self, forecast: Forecast) -> tuple[Objective, ...]:
         patient, organs = forecast.patient, []

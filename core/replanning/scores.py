@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 
 from ..case import PlannedDose
+from ..dvh import dvh_fine
+from ..grid import Array, Dose
 from ..metrics import parse_metric
-from ..qa import Check, check_dose
+from ..patient import Patient
+from ..qa import COVERAGE_PERCENT, Check, check_dose
 from ..record import Record
 from ..workflow import Forecast, normalization
 
@@ -60,6 +63,14 @@ class Scores(Record):
 
 
 def check_normalized(forecast: Forecast, planned: PlannedDose) -> Check:
-    """Of the dose as it would be after the protocol's normalization."""
-    factor, _ = normalization(forecast.patient, planned.dose)
-    return check_dose(forecast.patient, forecast.prediction, replace(planned, dose=planned.dose.scaled(factor)))
+    return check_dose(forecast.patient, forecast.prediction, normalized(forecast.patient, planned))
+
+
+def normalized(patient: Patient, planned: PlannedDose) -> PlannedDose:
+    return replace(planned, dose=planned.dose.scaled(normalization(patient, planned.dose)[0]))
+
+
+def coverage_gy(patient: Patient, dose: Dose) -> Array:
+    """Each level's D95 and D98, up to its prescription. In the fine sampling, since the grid hides a cold rim."""
+    doses = [(dvh_fine(level.whole.region, dose).dose_at(COVERAGE_PERCENT), level) for level in patient.levels]
+    return np.concatenate([gy.clip(None, level.prescription_gy) for gy, level in doses])

@@ -86,6 +86,7 @@ def plan(
     out: Out,
     engine: Engines = Engine.builtin,
     objectives: Annotated[Objectives, typer.Option(help="'protocol' uses the fixed limits.")] = Objectives.predicted,
+    rounds: Annotated[int, typer.Option(min=0, max=5, help="Further rounds of check and improve.")] = 0,
     beamlet: Beamlet = None,
     cache: Cache = None,
     match: Matches = None,
@@ -101,7 +102,7 @@ def plan(
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
     jobs, chosen = _jobs(model, out, members, any_regime), EngineChoice(engine.value, beamlet, cache)
-    _exit(_run(lambda member: jobs.plan(member, objectives is Objectives.protocol, chosen), members))
+    _exit(_run(lambda member: jobs.plan(member, objectives is Objectives.protocol, chosen, rounds), members))
 
 
 def check(

@@ -25,7 +25,8 @@ def study(
     model: ModelFile,
     out: Out,
     arm: Annotated[
-        Texts, typer.Option(metavar="KIND[:ALPHA[:WEIGHT]]", help="predicted, fixed or median. By default all three.")
+        Texts,
+        typer.Option(metavar="KIND[:ALPHA[:WEIGHT]]", help="predicted, fixed, median (the defaults) or improved."),
     ] = None,
     engine: Engines = Engine.builtin,
     beamlet: Beamlet = None,
