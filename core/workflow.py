@@ -35,6 +35,7 @@ class Forecast:
     prediction: Prediction
     objectives: tuple[Objective, ...]
     notices: tuple[Notice, ...]
+    lower_by: Model | None = None  # a second model, whose prediction stands for each organ where it is lower
 
     def predicted_for(self, objective: Objective) -> PredictedDvh:
         return next(dvh for part, dvh in self.prediction.dvhs.items() if part.name == objective.structure)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ..adapters.dicom.sources import Source
 from ..adapters.dicom.system import DicomSystem
-from ..adapters.pyradplan.system import BEAMLET_MM, PyRadPlanSystem, require_installed
+from ..adapters.pyradplan.system import BEAMLET_MM, PyRadPlanSystem, pyradplan_engine, require_installed
 from ..core.errors import InputError
-from ..core.planning.engine import BuiltIn
+from ..core.planning.engine import BuiltIn, Engine
 from ..core.storage import require_writable
 
 
@@ -31,7 +31,11 @@ class EngineChoice:
     def beamlet_mm(self) -> float:
         return self.beamlet or (BEAMLET_MM if self.name == "pyradplan" else BuiltIn.beamlet_mm)
 
+    def in_water(self) -> Engine:
+        """For a case that comes without its files, and so without a CT."""
+        return pyradplan_engine(self.beamlet_mm, self.cache) if self.name == "pyradplan" else BuiltIn(self.beamlet_mm)
+
     def open(self, source: Source) -> DicomSystem:
         if self.name == "pyradplan":
             return PyRadPlanSystem(source, self.beamlet_mm, self.cache)
-        return DicomSystem(source, engine=BuiltIn(self.beamlet_mm))
+        return DicomSystem(source, engine=self.in_water())

@@ -14,6 +14,7 @@ from ..core.errors import InputError, Notice
 from ..core.library.entry import Selection
 from ..core.model import Model
 from ..core.replanning.improving import improve
+from ..core.replanning.pareto import with_second_model
 from ..core.storage import write_files
 from ..core.system import PlanSource
 from ..core.workflow import Forecast
@@ -55,6 +56,8 @@ class Jobs:
     tell: Tell
     any_regime: bool = False
     selection: Selection = field(default_factory=Selection)
+    pareto: Model | None = None
+    takes_lower: bool = False
 
     def predict(self, member: Exported, with_dose: bool = False, with_exports: bool = False) -> Outcome:
         system = member.open()
@@ -116,6 +119,8 @@ class Jobs:
 
     def _forecast(self, member: Member, case: Case, **options: bool) -> Forecast:
         forecast = workflow.forecast(case, self.model, member.choices, any_regime=self.any_regime, **options)
+        if self.pareto:
+            forecast = with_second_model(forecast, self.pareto, self.takes_lower, self.any_regime)
         self.tell(member.name, forecast.notices)
         return forecast
 

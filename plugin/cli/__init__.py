@@ -23,6 +23,7 @@ for command in (
     planning.check,
     replanning.study,
     replanning.sweep,
+    replanning.pareto,
     cases.protocols,
 ):
     app.command()(command)

@@ -37,6 +37,8 @@ Out = Annotated[Path, typer.Option("--out", "-o", help="Results go to OUT/<case 
 AnyRegime = Annotated[bool, typer.Option("--any-regime", help="Accept a fractionation or modality new to the model.")]
 Engines = Annotated[Engine, typer.Option(help="The optimizer and beam model.")]
 Beamlet = Annotated[float | None, typer.Option(metavar="MM", min=2.5, max=20, help="5 for builtin, 10 for pyradplan.")]
+Pareto = Annotated[Path | None, typer.Option(metavar="MODEL", help="A Pareto library's model, to compare with.")]
+Lower = Annotated[bool, typer.Option("--lower", help="For each organ, use the lower of the two predictions.")]
 Cache = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep pyRadPlan's influence matrices here.")]
 
 
@@ -65,6 +67,8 @@ def predict(
     out: Out,
     dose: Annotated[bool, typer.Option("--dose", help="Also write the predicted dose, as dose.dcm.")] = False,
     export: Annotated[bool, typer.Option("--export", help="Also an objective sheet and an Eclipse template.")] = False,
+    pareto: Pareto = None,
+    lower: Lower = False,
     match: Matches = None,
     prescription: Prescriptions = None,
     fractions: Fractions = None,
@@ -76,7 +80,9 @@ def predict(
     from ..members import exported
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
-    jobs = _jobs(model, out, members, any_regime)
+    if lower and dose:
+        raise InputError("--dose is one model's 3D dose, and would not agree with --lower's curves. Leave one out.")
+    jobs = _with_pareto(_jobs(model, out, members, any_regime), pareto, lower)
     _exit(_run(lambda member: jobs.predict(member, dose, export), members))
 
 
@@ -89,6 +95,8 @@ def plan(
     rounds: Annotated[int, typer.Option(min=0, max=5, help="Further rounds of check and improve.")] = 0,
     beamlet: Beamlet = None,
     cache: Cache = None,
+    pareto: Pareto = None,
+    lower: Lower = False,
     match: Matches = None,
     prescription: Prescriptions = None,
     fractions: Fractions = None,
@@ -101,7 +109,10 @@ def plan(
     from ..members import exported
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
-    jobs, chosen = _jobs(model, out, members, any_regime), EngineChoice(engine.value, beamlet, cache)
+    if lower and objectives is Objectives.protocol:
+        raise InputError("--lower chooses between predictions, and --objectives protocol uses none. Leave one out.")
+    chosen = EngineChoice(engine.value, beamlet, cache)
+    jobs = _with_pareto(_jobs(model, out, members, any_regime), pareto, lower)
     _exit(_run(lambda member: jobs.plan(member, objectives is Objectives.protocol, chosen, rounds), members))
 
 
@@ -153,6 +164,16 @@ def _jobs(model: Path, out: Path, members: Sequence["Member"], any_regime: bool)
 
     tell = console.tell_warnings if len(members) > 1 else console.tell_notices
     return Jobs(load_model(model), out.absolute(), tell, any_regime)
+
+
+def _with_pareto(jobs: "Jobs", pareto: Path | None, takes_lower: bool) -> "Jobs":
+    from dataclasses import replace
+
+    from ...core.model_file import load_model
+
+    if takes_lower and not pareto:
+        raise InputError("--lower needs a second model. Name it with --pareto.")
+    return replace(jobs, pareto=pareto and load_model(pareto), takes_lower=takes_lower)
 
 
 def _run(

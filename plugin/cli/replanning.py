@@ -8,7 +8,7 @@ import typer
 
 from ...core.errors import InputError
 from . import options
-from .options import ChoicesFile, Fractions, Matches, Prescriptions, Texts
+from .options import ChoicesFile, Fractions, Matches, Prescriptions, Texts, Where
 from .planning import Beamlet, Cache, Cases, Engine, Engines, ModelFile
 
 if TYPE_CHECKING:
@@ -73,6 +73,26 @@ def sweep(
     console.say(f"Alpha {best:g} spares most, with the targets' D98 and D2 within 1% of those at alpha {alphas[0]:g}.")
     console.say("To use it, put it into the protocol, and that into the model with: priorplan model amend")
     options.fail_if_any(passed_over)
+
+
+def pareto(
+    library: Annotated[Path, typer.Argument(metavar="LIBRARY", help="The clinical library.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The Pareto library. A second run resumes.")],
+    engine: Engines = Engine.builtin,
+    beamlet: Beamlet = None,
+    where: Where = None,
+) -> None:
+    """Plan a library again with equal weights on all organs, into a second library."""
+    from .. import console
+    from ..engines import EngineChoice
+    from ..library_filling import holdings
+    from ..pareto_library import replan_library
+
+    chosen, selection = EngineChoice(engine.value, beamlet), options.selection(where, None, None)
+    with console.progress_bars() as progress:
+        filled, added = replan_library(library, selection, out, chosen, progress, console.warn)
+    console.say(f"{added} {holdings(filled)}")
+    options.fail_if_any(added.passed_over)
 
 
 def _run(

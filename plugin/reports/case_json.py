@@ -31,6 +31,7 @@ def context_of(forecast: Forecast) -> dict[str, Any]:
             "checksum": model.checksum,
             "state": model.state,
         },
+        **({"lower_by": forecast.lower_by.checksum} if forecast.lower_by else {}),
         "in_training_set": forecast.prediction.was_trained_on,
         "fractions": patient.fractions,
         "prescriptions_gy": {part.name: level.prescription_gy for level in patient.levels for part in level.targets},

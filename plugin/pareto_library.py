@@ -1,0 +1,47 @@
+"""The `pareto` command."""
+
+from pathlib import Path
+
+from ..core.case import PlannedDose
+from ..core.errors import InputError
+from ..core.library.entry import Selection
+from ..core.library.store import Library, Staged
+from ..core.methods.base import Progress
+from ..core.preparation import prepare
+from ..core.replanning.pareto import pareto_plan
+from .batch import run_batch
+from .engines import EngineChoice
+from .library_filling import Added
+from .members import Stored
+from .settling import Settled
+from .training import Tell
+
+
+def replan_library(
+    root: Path, selection: Selection, out: Path, engine: EngineChoice, progress: Progress, tell: Tell
+) -> tuple[Library, Added]:
+    """The new plans get a library of their own, so that no clinical model is trained on them by accident."""
+    source = Library(root)
+    members = [Stored(source, entry, Settled()) for entry in selection.of(source.entries()) if entry.status == "ready"]
+    if not members:
+        raise InputError("No plan that is ready is selected.")
+    library = Library.create(out, source.protocol)
+    tags = {"kind": "pareto", "algorithm": f"{engine.name} in water, {engine.beamlet_mm:g} mm beamlets"}
+    if library.protocol.data != source.protocol.data or any(tags.items() - e.tags.items() for e in library.entries()):
+        raise InputError(f"{out} holds other plans, or has another protocol or engine. Choose another -o.")
+    known, signatures = library.sources(), {member.name: library.disguise(member.entry.digest) for member in members}
+    pending = [member for member in members if signatures[member.name] not in known]
+    added = Added(unchanged=len(members) - len(pending))
+
+    def stage(member: Stored) -> Staged:
+        case, clinical = source.read(member.entry)
+        patient = prepare(case, source.protocol, member.choices, clinical.dose)
+        dose = pareto_plan(patient, clinical.dose, engine.in_water())
+        staged = library.stage(case, PlannedDose(dose, is_trial=True), member.choices, tags)
+        # What the clinical plan's label marked, such as a boost, holds for this one too.
+        return Staged(staged.digest, staged.entry and staged.entry.changed(label_marks=member.entry.label_marks))
+
+    for done, (member, result) in enumerate(zip(pending, run_batch(stage, pending), strict=True), 1):
+        added.count(library, member.name, result, signatures[member.name], tell)
+        progress("Re-planning", done, len(pending))
+    return library, added
