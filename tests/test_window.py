@@ -309,3 +309,18 @@ def test_the_open_command(demo, model_path, tmp_path):
     QTimer.singleShot(0, look)
     assert run("open", demo / "library", "--model", model_path).is_refusal("12 cases") and "12 cases" in seen[1]
     assert run("open", tmp_path / "absent").is_refusal("does not exist")
+
+
+def test_improving_writes_each_round_on_record_and_ends_on_the_best_plans_objectives(clinic_of):
+    clinic = clinic_of("raystation-2025")
+    with clicked(clinic) as hands:
+        hands.press("Apply")
+        first = sorted(map(str, clinic.objectives))
+        hands.choose("rounds", "Improve: up to 1")
+        hands.press("Apply and optimize")
+        assert "Kept the first plan" in hands.text("told") and hands.text("verdict").startswith("No flags")
+        assert sorted(map(str, clinic.objectives)) == first
+        picture(hands, "improved")
+    applies = [event.details for event in all_events(clinic.site.records) if event.kind == "apply"]
+    assert [each.get("purpose") for each in applies] == [None, "round 1", "going back to the first plan"]
+    assert all(each["model"]["state"] == "approved" for each in applies)

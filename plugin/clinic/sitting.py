@@ -17,6 +17,7 @@ from ...core.proposal import ModelCard, propose
 from ...core.protocol.choices import Choices
 from ...core.qa import require_whole_course
 from ...core.records import Kind, PlanRecords
+from ...core.replanning.improving import ImprovingStopped, improve
 from ...core.storage import write_file, write_files
 from ...core.system import PlanningSystem
 from ...core.tuning import Tuning
@@ -77,7 +78,7 @@ class Sitting:
         self.state = replace(self.state, case=case)
         self._predict()
 
-    def apply(self, tuning: Tuning, replacing: Collection[int], then_optimize: bool) -> None:
+    def apply(self, tuning: Tuning, replacing: Collection[int], then_optimize: bool, rounds: int = 0) -> None:
         forecast, card = tuning.applied_to(self._forecast()), self.state.card
         assert card is not None
         self._tell()
@@ -93,18 +94,26 @@ class Sitting:
         unsaved = " The patient is not saved." * self._system.is_clinical
         self._tell(Notice(f"The objectives are in the plan.{unsaved}"), *told)
         if then_optimize:
-            self._optimize(forecast)
+            self._optimize(forecast, tuning, rounds)
 
-    def _optimize(self, forecast: Forecast) -> None:
+    def _optimize(self, forecast: Forecast, tuning: Tuning, rounds: int) -> None:
+        def write(wanted: Forecast, purpose: str) -> tuple[Notice, ...]:
+            about = provenance.about_apply(self.state, wanted, tuning) | {"purpose": purpose}
+            return workflow.apply(self._system, wanted, about=about)
+
         told, self._before = self.state.told, self.state.planned or self._before
         self.state = replace(self.state, planned=None, dvhs={}, check=None, rival=None)
         try:
-            told += workflow.optimize(self._system, forecast.patient)
+            forecast, notices = improve(self._system, forecast, rounds, write)
         except InputError as error:
             with suppress(InputError):
                 self.read_again()
+            if isinstance(error, ImprovingStopped):
+                raise
             raise InputError(f"The objectives are in the plan, but it was not optimized. {error}") from error
-        told += self._record("optimize", provenance.about(self.state, forecast))
+        told += (*notices, *self._record("optimize", provenance.about(self.state, forecast)))
+        if rounds:
+            told += (Notice("The table shows the first round's objectives. Each round's write is a step of Undo."),)
         self.check()
         self._tell(*self.state.told, *told)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QLabel, QSplitter, QTabWidget, QWidget
 
+from ...core.replanning.improving import MOST_ROUNDS
 from ..clinic.sitting import Sitting
 from ..clinic.state import State
 from .alerts import Alerts, Competitors
@@ -73,6 +74,10 @@ class Planner(QWidget):
             }.items()
         }
         self._buttons["Apply"].setStyleSheet("font-weight: 600")
+        self._rounds = Choice("rounds")
+        self._rounds.offer(
+            ["Optimize once", *(f"Improve: up to {count} more" for count in range(1, MOST_ROUNDS + 1))], 0
+        )
         model = down(across(QLabel("Model"), (self._models, 1)), self._validation)
         self.setLayout(
             down(
@@ -81,7 +86,7 @@ class Planner(QWidget):
                 self._alerts,
                 (middle, 1),
                 self._competitors,
-                across(frame.bar, frame.doing, None, *self._buttons.values()),
+                across(frame.bar, frame.doing, None, self._rounds, *self._buttons.values()),
             )
         )
         self._show(None)
@@ -96,7 +101,8 @@ class Planner(QWidget):
         if not was_refused:
             tuning, replacing = self._objectives.tuning, self._competitors.replacing
             doing = "Applying and optimizing" if then_optimize else "Applying"
-            self._do(doing, lambda: self._sitting.apply(tuning, replacing, then_optimize), may_close=False)
+            rounds = self._rounds.currentIndex()
+            self._do(doing, lambda: self._sitting.apply(tuning, replacing, then_optimize, rounds), may_close=False)
 
     def _refuse(self, text: str) -> None:
         """A click on Apply also ends the typing in a cell. If that is refused, the click must not go through."""
@@ -164,6 +170,7 @@ class Planner(QWidget):
             each.setEnabled(is_idle and allowed[text])
         for part in (
             self._models,
+            self._rounds,
             self._objectives,
             self._structures,
             self._competitors,
