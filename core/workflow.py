@@ -97,10 +97,6 @@ def why_not_applied(system: PlanningSystem, forecast: Forecast) -> str | None:
     return None
 
 
-def plan(system: PlanningSystem, forecast: Forecast) -> tuple[Notice, ...]:
-    return (*apply(system, forecast), *optimize(system, forecast.patient))
-
-
 def optimize(system: PlanningSystem, patient: Patient) -> tuple[Notice, ...]:
     """One pass, then the protocol's normalization as far as the limits of critical organs allow."""
     system.optimize()

@@ -12,6 +12,7 @@ from ..core.methods.base import no_progress
 from ..core.model_file import load_model
 from . import dvh_table, library_filling, training
 from .batch import Refusal, run_batch
+from .engines import EngineChoice
 from .jobs import Jobs, Outcome
 from .members import Exported, exported, find_members
 from .settling import Settled
@@ -84,9 +85,20 @@ def predict(
     )
 
 
-def plan(case: PathName, model: PathName, out: PathName, *, choices: Choices | None = None) -> Result:
-    """A trial plan with the built-in optimizer, and its check."""
-    return _one_case(Jobs.plan, case, model, out, choices, ["qa", "prediction", "objectives"])
+def plan(
+    case: PathName,
+    model: PathName,
+    out: PathName,
+    *,
+    engine: str = "builtin",
+    rounds: int = 0,
+    choices: Choices | None = None,
+) -> Result:
+    """A trial plan, and its check."""
+    if engine not in ("builtin", "pyradplan"):
+        raise InputError(f"The engine is 'builtin' or 'pyradplan', not {engine!r}.")
+    chosen, written = EngineChoice(engine), ["qa", "prediction", "objectives"]
+    return _one_case(lambda jobs, each: jobs.plan(each, False, chosen, rounds), case, model, out, choices, written)
 
 
 def check(

@@ -139,5 +139,10 @@ def foresee(system, model):
     return workflow.forecast(system.read_case(), model, Choices())
 
 
+def plan_in(system, forecast):
+    workflow.apply(system, forecast)
+    workflow.optimize(system, forecast.patient)
+
+
 def has_mono():
     return bool(shutil.which("mcs") and shutil.which("mono"))

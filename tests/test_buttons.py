@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from building import patient_of
-from linking import BOTH, KINDS, foresee, own
+from linking import BOTH, KINDS, foresee, own, plan_in
 from pytest import approx
 
 from priorplan.adapters.link import applying
@@ -357,7 +357,7 @@ def test_a_plan_without_a_dose_gets_one_and_other_plans_can_be_read(kind, clinic
     with clinic.click() as system:
         with pytest.raises(InputError, match=r"has no (valid )?dose"):
             system.read_dose()
-        workflow.plan(system, foresee(system, approved))
+        plan_in(system, foresee(system, approved))
         system.read_again()
         check = workflow.check(system, foresee(system, approved))
         assert check.is_complete and check.normalization.startswith("not ")

@@ -128,6 +128,8 @@ def test_rule_2_the_cord_outranks_a_target_that_overlaps_it():
     measure = FineMeasure(planned(patient))
     assert 42 < measure.value(parse_metric("D0.1cc[Gy]"), cord, None) <= 45
     assert measure.dvh(PTV).dose_at(50) == approx(71.4, abs=0.01)
+    as_shipped = FineMeasure(planned(patient_of(case_of(PTV, cord))))
+    assert 42 < as_shipped.value(parse_metric("D0.1cc[Gy]"), cord, None) <= 45
 
 
 def test_rule_3_nested_and_cropped_targets_give_the_same_objectives():

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from building import change_dose, editing, rename, spoil_sparing
+from linking import plan_in
 from pytest import approx
 from running import metrics, read, run
 
@@ -89,7 +90,7 @@ def test_rule_15_approval_is_recorded_needed_and_voided(case, model_path, model,
 
     def plan(path):
         system = Clinical(find_cases([case])[0])
-        workflow.plan(system, workflow.forecast(system.read_case(), load_model(path), Choices()))
+        plan_in(system, workflow.forecast(system.read_case(), load_model(path), Choices()))
         return system.read_dose().dose.gy.max()
 
     with pytest.raises(InputError, match="Only an approved model"):

@@ -247,7 +247,8 @@ with eclipse_database(site.folder / "priorplan.esapi.dll", site.esapi, may_write
     system = LinkedSystem(channel, Path(sys.argv[1]))
     said, model = "", load_model(site.models / "prostate.model")
     try:
-        workflow.plan(system, workflow.forecast(system.read_case(), model, Choices()))
+        workflow.apply(system, workflow.forecast(system.read_case(), model, Choices()))
+        system.optimize()
     except InputError as error:
         said = str(error)
     print(json.dumps([CultureInfo.CurrentCulture.Name, said, system.standing(()).listed]))

@@ -123,5 +123,5 @@ def test_without_the_extra_the_message_says_how_to_get_it(case, model_path, tmp_
 
     monkeypatch.setattr(system, "version", absent)
     use = ("plan", case, "--model", model_path, "-o", tmp_path / "out")
-    assert run(*use, "--engine", "pyradplan").is_refusal("priorplan[pyradplan]")
+    assert run(*use, "--engine", "pyradplan").is_refusal(".[pyradplan]")
     assert run(*use, "--cache", tmp_path / "cache").is_refusal("the built-in engine has none")

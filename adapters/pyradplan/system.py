@@ -24,7 +24,7 @@ def require_installed() -> None:
         found = None
     if found != VERSION:
         there = f"version {found} is installed" if found else "it is not installed"
-        raise InputError(f"This needs pyRadPlan {VERSION}, and {there}. Run: pip install 'priorplan[pyradplan]'")
+        raise InputError(f'This needs pyRadPlan {VERSION}, and {there}. Install the extra: pip install ".[pyradplan]"')
 
 
 def pyradplan_engine(beamlet_mm: float = BEAMLET_MM, cache: Path | None = None, scan: Scan | None = None) -> Engine:
