@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,7 +18,7 @@ BAND = 0.9
 CHANCES = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
 BAND_LEVELS = (1, 7)  # the chances that bound the band
 EVEN_PERCENT = np.arange(0.5, 100)
-POOR_SCORE = 10.0  # an agreement score above it marks poor sparing (Nwankwo 2014)
+FALSE_ALARMS = np.array([0, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 50])  # in percent; a model holds a threshold for each
 FEWEST_PLANS = 5  # for a structure's prediction to set objectives or flags
 _LEAST_DENOMINATOR = 0.1  # of the prescription; ratios to less say more about scatter than about planning
 _POOLED_WORTH_PLANS = 30
@@ -29,12 +29,19 @@ FLAGGED_MEASURES: tuple[Measure, ...] = ("mean", "eud")
 
 
 class Calibration(Record):
-    """Achieved minus predicted at each of the `CHANCES`, and the excess that is flagged, in units of the spread."""
+    """Achieved minus predicted at each of the `CHANCES`, and the excess that is flagged, in units of the spread.
+
+    `flag_thresholds` are that excess at each of the `FALSE_ALARMS`. Models of the first release have none.
+    """
 
     plans: int
     quantiles: Annotated[tuple[float, ...], Field(min_length=len(CHANCES), max_length=len(CHANCES))]
     flag_above: Annotated[float, Field(ge=0)]
     c_oar: dict[Measure, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    flag_thresholds: tuple[Annotated[float, Field(ge=0)], ...] = ()
+
+    def for_false_alarms(self, percent: float) -> Self:
+        return self.model_copy(update={"flag_above": float(np.interp(percent, FALSE_ALARMS, self.flag_thresholds))})
 
     def curves(self, estimate: Estimate) -> Array:
         """One for each chance, moved outward where needed to be a falling curve. The band holds the estimate."""
@@ -90,24 +97,6 @@ def agreement_score(achieved: Array, predicted: Array) -> float:
     return 100 * Dvh.from_curve(achieved).eud_gy(1) - 100 * Dvh.from_curve(predicted).eud_gy(1)
 
 
-def poor_sparing(plans: Sequence[PriorPlan], held_out: Sequence[Estimates]) -> list[dict[str, float]]:
-    """For each plan, the organs whose agreement score marks them, with that score.
-
-    A method that predicts the best dose seen lies below most plans, so its usual score is taken off first.
-    """
-    pairs = list(zip(plans, held_out, strict=True))
-    scores = [{name: agreement_score(p.achieved[name], e[name].curve) for name in p.whole_organs} for p, e in pairs]
-    above_best = defaultdict(list)
-    for (plan, estimates), own in zip(pairs, scores, strict=True):
-        for name in (name for name in own if estimates[name].points is not None):
-            above_best[plan.subject.parts[name].key].append(own[name])
-    usual = {key: max(float(np.median(values)), 0) for key, values in above_best.items()}
-    return [
-        {name: score for name, score in own.items() if score - usual.get(plan.subject.parts[name].key, 0) > POOR_SCORE}
-        for plan, own in zip(plans, scores, strict=True)
-    ]
-
-
 def correction_factor(achieved: Sequence[float], predicted: Sequence[float]) -> float:
     """cOAR: the mean of achieved over predicted, both as shares of the prescription."""
     ratios = [a / p for a, p in zip(achieved, predicted, strict=True) if p >= _LEAST_DENOMINATOR]
@@ -139,21 +128,24 @@ def calibrate(
     }
     # With few plans the sample's own quantile is too tight, so it is taken farther out.
     chances = CHANCES + (np.rint(CHANCES) - CHANCES) * (CHANCES != 0.5) * 4 / (len(plans) + 4)
-    kept = min((1 - protocol.flags.false_alarms / 100) * (1 + 0.25 / len(plans)), 1)
+    kept = ((1 - FALSE_ALARMS / 100) * (1 + 0.25 / len(plans))).clip(0, 1)
 
     def limits(errors: Array, scores: Sequence[float]) -> Array:
-        quantiles = np.quantile(errors, chances)
-        return np.r_[quantiles, max(np.quantile(scores, kept) if scores else quantiles[BAND_LEVELS[1]], 0)]
+        return np.r_[np.quantile(errors, chances), np.quantile(scores or errors, kept).clip(0)]
+
+    def calibration(plans: int, limits: Array, c_oar: dict[Measure, float]) -> Calibration:
+        quantiles, thresholds = tuple(limits[: len(CHANCES)]), tuple(limits[len(CHANCES) :])
+        return Calibration(
+            plans=plans, quantiles=quantiles, flag_above=0, c_oar=c_oar, flag_thresholds=thresholds
+        ).for_false_alarms(protocol.flags.false_alarms)
 
     pooled = limits(np.concatenate(list(errors.values())), [score for own in scores.values() for score in own])
-    calibrations = {POOLED: Calibration(plans=0, quantiles=tuple(pooled[:-1]), flag_above=pooled[-1])}
+    calibrations = {POOLED: calibration(0, pooled, {})}
     for key, own in sorted(outcomes.items()):
         trust = plan_counts[key] / (plan_counts[key] + _POOLED_WORTH_PLANS)
-        *quantiles, flag_above = trust * limits(errors[key], scores.get(key, [])) + (1 - trust) * pooled
+        blended = trust * limits(errors[key], scores.get(key, [])) + (1 - trust) * pooled
         c_oar = _correction_factors(own, exponents[key]) if key in exponents else {}
-        calibrations[key] = Calibration(
-            plans=plan_counts[key], quantiles=tuple(quantiles), flag_above=flag_above, c_oar=c_oar
-        )
+        calibrations[key] = calibration(plan_counts[key], blended, c_oar)
     return calibrations, {key: _accuracy(own, calibrations[key]) for key, own in sorted(outcomes.items())}
 
 

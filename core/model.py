@@ -1,14 +1,15 @@
 """A trained model, and what it predicts for a patient."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from .approval import Decision, State, in_force
 from .calibration import FEWEST_PLANS, Accuracy, Calibration, Measure, calibration_for, measure_of
 from .dvh import Dvh
 from .errors import InputError, Notice
 from .grid import Array, Dose
-from .methods.base import Estimate, Method, Subject, subject_of
+from .methods.base import Estimate, Predictor, Subject, subject_of
 from .patient import Part, Patient
 from .peers import NEIGHBOURS, Neighbours, Peers
 from .protocol.schema import Protocol
@@ -72,10 +73,13 @@ class PredictedDvh:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """`make_dose` works out the 3D dose on the patient's grid, for those who need it only now and then."""
+
     dvhs: dict[Part, PredictedDvh]
     dose: Dose | None = None
     notices: tuple[Notice, ...] = ()
     was_trained_on: bool = False
+    make_dose: Callable[[], Dose | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,7 @@ class Model:
     """`anatomies` are digests of the training cases. `checksum` is that of the content in the model's file."""
 
     protocol: Protocol
-    method: Method
+    method: Predictor
     options: dict[str, str]
     calibrations: dict[str, Calibration]
     validation: Validation
@@ -101,6 +105,9 @@ class Model:
     def state(self) -> State:
         return self.decision.state if self.decision else "draft"
 
+    def for_false_alarms(self, percent: float) -> "Model":
+        return replace(self, calibrations={k: each.for_false_alarms(percent) for k, each in self.calibrations.items()})
+
     def predict(self, patient: Patient, with_dose: bool = False, any_regime: bool = False) -> Prediction:
         if self.state == "retired":
             raise InputError(f"The model was {self.decision}. Use the model that replaced it.")
@@ -108,7 +115,8 @@ class Model:
         doubts = [*self._other_regime(patient, traits, any_regime), *self.range.doubts(traits)]
         subject = subject_of(patient, type(self.method))
         estimates = self.method.estimate(subject)
-        dose = self.method.dose(patient, estimates) if with_dose else None
+        make_dose = partial(self.method.dose, patient, estimates)
+        dose = make_dose() if with_dose else None
         if with_dose and dose is None:
             raise InputError(f"The method {self.method.name} predicts DVHs, not a 3D dose. Leave out --dose.")
 
@@ -134,7 +142,7 @@ class Model:
         ]
         was_trained_on = traits.anatomy in self.anatomies
         notices += self._caveats(was_trained_on)
-        return Prediction(dvhs, dose and dose.on(patient.dose_grid), tuple(notices), was_trained_on)
+        return Prediction(dvhs, dose and dose.on(patient.dose_grid), tuple(notices), was_trained_on, make_dose)
 
     def _other_regime(self, patient: Patient, traits: Traits, is_allowed: bool) -> list[str]:
         trained, differences = self.range, []

@@ -14,10 +14,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from .approval import Decision, in_force
-from .calibration import POOLED, Calibration
+from .calibration import FALSE_ALARMS, POOLED, Calibration
 from .errors import InputError
 from .limits import require_within
-from .methods import method_named
+from .methods import method_named, stored_method
 from .model import Model, Validation
 from .peers import Peers
 from .proposal import ModelCard
@@ -91,10 +91,14 @@ def with_protocol(model: Model, protocol: Protocol) -> bytes:
     if model.protocol.learned_settings != protocol.learned_settings:
         raise InputError(
             "The new protocol differs in what the model learned from: its organs or their order, how they are derived, "
-            "eud_a, which are critical, 'stereotactic' or 'false_alarms'. Train again."
+            "eud_a, which are critical, or 'stereotactic'. Train again."
         )
     for fractions in model.range.fractions:
         protocol.schedule_for(fractions)
+    if protocol.flags.false_alarms != model.protocol.flags.false_alarms:
+        if not all(len(each.flag_thresholds) == len(FALSE_ALARMS) for each in model.calibrations.values()):
+            raise InputError("The model holds its thresholds for one rate of 'false_alarms' only. Train again.")
+        model = model.for_false_alarms(protocol.flags.false_alarms)
     return encode_model(replace(model, protocol=protocol))
 
 
@@ -161,11 +165,10 @@ def _decode(members: dict[str, bytes]) -> Model:
         for name, content in members.items()
     }
     learner = Learner(method_named(manifest.method), manifest.options)
-    if manifest.recipe != learner.method.recipe:
-        raise InputError(f"it needs recipe {manifest.recipe} of {manifest.method}, from a newer priorplan. Upgrade.")
+    predictor = stored_method(manifest.method, manifest.recipe)
     if POOLED not in manifest.calibrations:
         raise ValueError("it has no calibration")
-    protocol, method = Protocol.model_validate(manifest.protocol), learner.method.from_arrays(arrays)
+    protocol, method = Protocol.model_validate(manifest.protocol), predictor.from_arrays(arrays)
     shift = np.abs(reference_curves(method, protocol) - arrays[_REFERENCE]).mean()
     if not shift <= TOLERANCE:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 from .case import Beam, Case, Prescription
 from .grid import Array, Grid
 from .matching import SIDES, sided
-from .methods.base import Method, subject_of
+from .methods.base import Predictor, subject_of
 from .preparation import prepare
 from .protocol.choices import Choices
 from .protocol.schema import Protocol
@@ -20,7 +20,7 @@ TOLERANCE = 0.003
 _SLICE_MM = 4.0
 
 
-def reference_curves(method: Method, protocol: Protocol) -> Array:
+def reference_curves(method: Predictor, protocol: Protocol) -> Array:
     """Each part's curve and spread."""
     schedule = next(iter(protocol.schedules.values()))
     top_gy = max(schedule.dose_levels)

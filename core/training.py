@@ -1,18 +1,19 @@
 """From prior plans to a model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
-from .calibration import FEWEST_PLANS, calibrate, poor_sparing
+from .calibration import FEWEST_PLANS, calibrate
 from .case import PlannedDose
 from .dvh import dvh_on_grid
 from .errors import InputError, Notice
-from .methods.base import Method, PriorPlan, Progress, subject_of
+from .methods.base import Method, PriorPlan, Progress, Thinning, subject_of
 from .model import Model, Validation
 from .patient import Patient
 from .peers import Peers
+from .poor_plans import poor_sparing
 from .protocol.schema import Protocol
 from .qa import require_whole_course
 from .ranges import ModelRange
@@ -72,6 +73,11 @@ def describe_plan(name: str, patient: Patient, planned: PlannedDose, method: typ
     )
 
 
+def as_one_of(library_size: int, plan: PriorPlan, method: type[Method] | None) -> PriorPlan:
+    """With no more of its description than a library of that size has room for."""
+    return replace(plan, subject=method.thinned(plan.subject, library_size)) if isinstance(method, Thinning) else plan
+
+
 def in_order(plans: Sequence[PriorPlan]) -> tuple[list[PriorPlan], list[int]]:
     """Ordered by content, so that files' names and order change nothing; and each plan's patient, as a number."""
     from scipy.cluster.hierarchy import DisjointSet
@@ -98,12 +104,22 @@ def _without(plan: PriorPlan, organs: Iterable[str]) -> PriorPlan:
     return replace(plan, achieved=kept)
 
 
-def train_model(plans: Sequence[PriorPlan], protocol: Protocol, learner: Learner, progress: Progress) -> Model:
-    """Plans of one patient share a fold."""
+def train_model(
+    plans: Sequence[PriorPlan],
+    protocol: Protocol,
+    learner: Learner,
+    progress: Progress,
+    on_poor: Callable[[PriorPlan, dict[str, float]], None] | None = None,
+) -> Model:
+    """Plans of one patient share a fold. `on_poor` gets each plan that spares organs poorly, with their scores."""
     plans, patients = in_order(plans)
     folds = [patient % FOLDS for patient in patients]
     fitted, held_out = learner.method.fit(plans, folds, learner.options, progress)
-    poor = poor_sparing(plans, held_out) if learner.refine else [{} for _ in plans]
+    poor = poor_sparing(plans, held_out)
+    for plan, scores in zip(plans, poor, strict=True):
+        if scores and on_poor:
+            on_poor(plan, scores)
+    poor = poor if learner.refine else [{} for _ in plans]
     refined = Counter(plan.subject.parts[name].key for plan, names in zip(plans, poor, strict=True) for name in names)
     if refined:
         plans = [_without(*pair) for pair in zip(plans, poor, strict=True)]

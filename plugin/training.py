@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.analysis.library_review import ON_SPARING
 from ..core.analysis.trials import cross_validate, hold_out, learning_curve
 from ..core.analysis.validation import MethodValidation, validation_of
 from ..core.errors import InputError
@@ -11,9 +12,10 @@ from ..core.methods import method_named
 from ..core.methods.base import Method, PriorPlan, Progress, no_progress
 from ..core.model import Validation
 from ..core.model_file import encode_model, require_replaceable
+from ..core.poor_plans import poor_finding
 from ..core.protocol.schema import Protocol
 from ..core.storage import require_writable, write_file, write_files
-from ..core.training import Learner, train_model
+from ..core.training import Learner, as_one_of, train_model
 from .batch import Refusal, run_batch
 from .members import Member, Stored
 from .protocols import load_protocol
@@ -78,7 +80,7 @@ def read_plans(
             refusals.append(result)
             tell(result.case, f"passed over. {result.reason}")
         else:
-            plans.append(result)
+            plans.append(as_one_of(len(members), result, method))
             for notice in result.notices:
                 tell(result.name, notice.text)
         progress("Reading plans", len(plans) + len(refusals), len(members))
@@ -98,7 +100,12 @@ def train(
     if out.exists() and any(out.samefile(path) for member in members for path in member.paths):
         raise InputError(f"{out} is one of the input files. Choose another -o.")
     plans, refusals = read_plans(members, protocol, learner.method, progress, tell)
-    model = train_model(plans, protocol, learner, progress)
+
+    def tell_of_poor(plan: PriorPlan, scores: dict[str, float]) -> None:
+        found = "; ".join(f"{name} has a {poor_finding(plan, score)}" for name, score in scores.items())
+        tell(plan.name, f"poor sparing: {found}. {'That is left out.' if learner.refine else ON_SPARING}")
+
+    model = train_model(plans, protocol, learner, progress, tell_of_poor)
     write_file(out, encode_model(model))
     return Trained(model.validation, tuple(refusals))
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from running import run
 
 from priorplan.core.errors import InputError
-from priorplan.core.methods.voxel_trees import scene
+from priorplan.core.methods.voxel_trees import inputs
 from priorplan.core.methods.voxel_trees.trees import Trees
 from priorplan.core.model_file import encode_model, load_model, seal
 from priorplan.plugin.protocols import load_protocol
@@ -109,7 +109,7 @@ def test_trees_cannot_be_made_to_loop_or_read_out_of_bounds(members, load, name,
     array = np.load(io.BytesIO(members[f"voxel.{name}.npy"]))
     array[place % len(array)] = value % (np.iinfo(array.dtype).max + 1)
     try:
-        trees = load(seal(members | {f"voxel.{name}.npy": as_npy(array)})).method.voxel_trees
+        trees = load(seal(members | {f"voxel.{name}.npy": as_npy(array)})).method.committee.trees
         inner = np.flatnonzero(trees.left)
         assert (trees.left[inner] > inner).all() and max(trees.left.max() + 1, trees.roots.max()) < len(trees.left)
     except InputError as error:
@@ -150,6 +150,6 @@ def test_a_newer_model_is_refused_by_name(members, case, tmp_path, change, cause
 
 
 def test_a_changed_engine_cannot_shift_a_model_in_silence(model_path, monkeypatch):
-    monkeypatch.setattr(scene, "_BEAM", replace(scene._BEAM, wide_share=0.3))
+    monkeypatch.setattr(inputs, "_BEAM", replace(inputs._BEAM, wide_share=0.3))
     with pytest.raises(InputError, match="does not reproduce its reference prediction"):
         load_model(model_path)

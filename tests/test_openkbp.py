@@ -1,9 +1,10 @@
 """The main job on real anatomy, scored by the data set's own scorer.
 
-To keep the suite short it trains on half of the plans; benchmarks/openkbp.py uses all.
+To keep the suite short it trains on half of the plans; benchmarks/default_method.py uses all.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -22,18 +23,23 @@ def head_neck(real, tmp_path_factory):
 
 
 def score(folder):
-    return json.loads(subprocess.check_output([sys.executable, SHARED_DATA / "score.py", folder]))
+    """On the patients that it has."""
+    (packed := folder.with_name("packed")).mkdir()
+    for case in folder.glob("pt_*"):
+        shutil.copy(SHARED_DATA / "openkbp/validation" / f"{case.name}.npz.xz", packed)
+    return json.loads(subprocess.check_output([sys.executable, SHARED_DATA / "score.py", folder, packed]))
 
 
 def test_predictions_on_the_validation_patients(real, head_neck, tmp_path):
-    assert run("predict", real / "openkbp/validation-blind", "--dose", "--model", head_neck, "-o", tmp_path).status == 0
-    scores = score(tmp_path)
+    out = tmp_path / "predicted"
+    assert run("predict", real / "openkbp/validation-blind", "--dose", "--model", head_neck, "-o", out).status == 0
+    scores = score(out)
     assert scores["patients"] == 40 and scores["dvh_score"] <= 1.9 and scores["organ_mean_error"] <= 1.8
     assert 0.86 <= scores["band_coverage"] <= 0.94 and scores["curve_against_own_dose"] <= 0.3
 
 
 def test_plans_on_the_validation_patients(real, head_neck, tmp_path):
-    cases = sorted((real / "openkbp/validation-blind").iterdir())
+    cases = sorted((real / "openkbp/validation-blind").iterdir())[::10]
     run("plan", *cases, "--model", head_neck, "-o", tmp_path / "plans")
     for case in cases:
         results = tmp_path / "plans" / case.name

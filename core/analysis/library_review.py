@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..calibration import FEWEST_PLANS, poor_sparing
+from ..calibration import FEWEST_PLANS
 from ..methods.base import Estimates, PriorPlan
+from ..poor_plans import poor_finding, poor_sparing
 from ..ranges import TARGET_VOLUME, OrganRange, span_of
 from .errors import WALL_PERCENT
 from .statistics import pearson
@@ -16,7 +17,7 @@ from .trials import Trial
 _SLOPE_MM = 2.0
 
 _ON_GEOMETRY = "Check its contours and matches. If they are right, keep it and add plans like it; if not, exclude it."
-_ON_SPARING = "Re-plan it, mark the organ as not spared if that was meant, or train with --refine."
+ON_SPARING = "Re-plan it, mark the organ as not spared if that was meant, or train with --refine."
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,7 @@ def plan_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
     plans = list(estimates)
     for plan, scores in zip(plans, poor_sparing(plans, list(estimates.values())), strict=True):
         for name, score in scores.items():
-            finding = (
-                f"mean dose {score / 100 * plan.traits.prescription_gy:.1f} Gy above predicted (score {score:+.0f})"
-            )
-            yield Outlier(plan.name, name, "poor sparing", finding, _ON_SPARING)
+            yield Outlier(plan.name, name, "poor sparing", poor_finding(plan, score), ON_SPARING)
         if len(plans) > FEWEST_PLANS:
             others = span_of(other.traits.target_cc for other in plans if other is not plan)
             yield from (

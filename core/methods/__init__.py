@@ -1,7 +1,7 @@
 """Prediction methods, by the name that --method takes."""
 
 from ..errors import InputError
-from .base import Method
+from .base import Method, Predictor
 from .beam_gru import BeamGru
 from .ovh_minimum import OvhMinimum
 from .ovh_neighbours import OvhNeighbours
@@ -11,7 +11,7 @@ from .svdl_kernel import SvdlKernel
 from .svdl_median import SvdlMedian
 from .svdl_skew_normal import SvdlSkewNormal
 from .voxel_distance import VoxelDistance
-from .voxel_trees import VoxelTrees
+from .voxel_trees import FirstVoxelTrees, VoxelTrees
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -28,9 +28,18 @@ METHODS: dict[str, type[Method]] = {
         PcaRegression,
     )
 }
+_EARLIER_RECIPES: tuple[type[Predictor], ...] = (FirstVoxelTrees,)
 
 
 def method_named(name: str) -> type[Method]:
     if name not in METHODS:
         raise InputError(f"This priorplan has no method '{name}'. It has: {', '.join(METHODS)}.")
     return METHODS[name]
+
+
+def stored_method(name: str, recipe: int) -> type[Predictor]:
+    """The method as it was when a model was trained."""
+    for method in (method_named(name), *_EARLIER_RECIPES):
+        if (method.name, method.recipe) == (name, recipe):
+            return method
+    raise InputError(f"it needs recipe {recipe} of {name}, from a newer priorplan. Upgrade.")

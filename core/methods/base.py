@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, runtime_checkable
 
 from ..errors import Notice
 from ..geometry import Geometry, geometry_of
@@ -64,22 +64,16 @@ class PriorPlan:
         ]
 
 
-class Method(Protocol):
+class Predictor(Protocol):
+    """What a stored model needs of its method."""
+
     name: ClassVar[str]
     recipe: ClassVar[int]  # raised whenever the same patient would get another description or estimate
-    is_geometric: ClassVar[bool]  # it needs the geometry only, and no description of its own
     options: ClassVar[Mapping[str, tuple[str, ...]]]  # what --option may set: the allowed values, the default first
 
     @staticmethod
     def describe(patient: Patient, dose: Dose | None) -> Arrays:
         """What the method needs beyond the geometry, if anything. A prior plan comes with its dose."""
-        ...
-
-    @classmethod
-    def fit(
-        cls, plans: Sequence[PriorPlan], folds: Sequence[int], options: Mapping[str, str], progress: Progress
-    ) -> tuple[Self, list[Estimates]]:
-        """The fitted method, and for each plan's achieved parts what was predicted without its fold."""
         ...
 
     def estimate(self, subject: Subject) -> Estimates:
@@ -96,5 +90,24 @@ class Method(Protocol):
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self: ...
 
 
-def subject_of(patient: Patient, method: type[Method] | None, dose: Dose | None = None) -> Subject:
+class Method(Predictor, Protocol):
+    is_geometric: ClassVar[bool]  # it needs the geometry only, and no description of its own
+
+    @classmethod
+    def fit(
+        cls, plans: Sequence[PriorPlan], folds: Sequence[int], options: Mapping[str, str], progress: Progress
+    ) -> tuple[Self, list[Estimates]]:
+        """The fitted method, and for each plan's achieved parts what was predicted without its fold."""
+        ...
+
+
+@runtime_checkable
+class Thinning(Protocol):
+    """A method whose descriptions are large, and that keeps less of each the larger the library is."""
+
+    @staticmethod
+    def thinned(subject: Subject, library_size: int) -> Subject: ...
+
+
+def subject_of(patient: Patient, method: type[Predictor] | None, dose: Dose | None = None) -> Subject:
     return Subject(patient.level_doses, *geometry_of(patient, dose), method.describe(patient, dose) if method else {})

@@ -287,7 +287,7 @@ class Protocol(Section):
     @property
     def learned_settings(self) -> list[object]:
         """All that a trained model's numbers depend on."""
-        return [self._derivation, [organ.eud_a for organ in self.organs.values()], self.flags.false_alarms]
+        return [self._derivation, [organ.eud_a for organ in self.organs.values()]]
 
     def schedule_for(self, fractions: int) -> str:
         for name, schedule in self.schedules.items():

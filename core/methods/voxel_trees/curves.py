@@ -8,7 +8,7 @@ import numpy as np
 
 from ...dvh import VOLUME_PERCENT
 from ...grid import Array
-from ..base import Estimate
+from ..base import Estimate, Estimates, Subject
 from ..curve_tools import falling
 from .features import HEAVY_PLAN, LIGHT_PLAN, LOCAL
 from .samples import PartSample
@@ -17,7 +17,7 @@ from .trees import Trees
 _KNOTS = np.array([0, 0.1, 0.5, 1, 2, 5, 10, 15, 20, 30, 40, 50, 60, 70, 80, 85, 90, 95, 98, 99, 99.5, 100])
 _AT_KNOTS = np.searchsorted(VOLUME_PERCENT, _KNOTS)
 _LEAST_SPREAD = 0.002
-_SMALL_TREES = {"num_leaves": 15, "min_data_in_leaf": 100, "feature_fraction": 0.4, "extra_trees": True}
+_SMALL_TREES = {"num_leaves": 7, "feature_fraction": 0.4, "extra_trees": True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class RawCurve:
 
     @classmethod
     def of(cls, sample: PartSample, voxel_rows: Array, dose: Array, planned: Array | None) -> Self:
-        quick = voxel_rows[:, LOCAL] * voxel_rows[:, [LIGHT_PLAN, HEAVY_PLAN]].T
+        quick = voxel_rows[:, LOCAL].astype(np.float32) * voxel_rows[:, [LIGHT_PLAN, HEAVY_PLAN]].T
         curve, light, heavy = (sample.curve(values) for values in (dose, *quick))
 
         def at(percent: Array | list[float]) -> Array:
@@ -48,6 +48,15 @@ class RawCurve:
         return cls(curve, rows.astype(np.float32), error)
 
 
+def raw_curves(subject: Subject, dose: Array) -> dict[str, RawCurve]:
+    """From the predicted dose in each of the subject's rows."""
+    own = subject.own
+    return {
+        name: RawCurve.of(PartSample.from_arrays(own, name), own["rows"], dose, own.get("dose"))
+        for name in subject.parts
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class CurveStage:
     correction: Trees
@@ -57,10 +66,12 @@ class CurveStage:
     def fit(cls, raw: Sequence[RawCurve], achieved: Array, folds: Array) -> tuple[Self, list[Estimate]]:
         """Also returns each curve's estimate by stages that were fitted without its fold."""
         rows = np.array([each.rows for each in raw])
+        # The knots of one curve err together, so a leaf has to span many curves.
+        small_trees = _SMALL_TREES | {"min_data_in_leaf": int(np.clip(len(raw) * len(_KNOTS) // 40, 60, 600))}
 
         def fit(labels: Array, rounds: int, **settings: object) -> tuple[Trees, Array]:
             def on(kept: Array) -> Trees:
-                return Trees.fit(np.concatenate(rows[kept]), labels[kept].ravel(), rounds, **_SMALL_TREES | settings)
+                return Trees.fit(np.concatenate(rows[kept]), labels[kept].ravel(), rounds, **small_trees | settings)
 
             held_out = np.empty(labels.shape)
             for fold in np.unique(folds):
@@ -69,16 +80,19 @@ class CurveStage:
             return on(np.full(len(rows), True)), held_out
 
         missed = achieved - [each.curve for each in raw]
-        correction, shifts = fit(missed[:, _AT_KNOTS], 300, objective="huber", alpha=0.01, learning_rate=0.1)
+        correction, shifts = fit(missed[:, _AT_KNOTS], 140, objective="huber", alpha=0.005, learning_rate=0.1)
         curves = np.array([_corrected(each.curve, shift) for each, shift in zip(raw, shifts, strict=True)])
         errors = np.abs(achieved - curves)[:, _AT_KNOTS] + _LEAST_SPREAD
-        log_spread, logs = fit(errors, 80, objective="gamma", learning_rate=0.05)
+        log_spread, logs = fit(errors, 120, objective="gamma", learning_rate=0.05)
         estimates = [
             Estimate(c, _spread(log), None, r.voxel_error) for r, c, log in zip(raw, curves, logs, strict=True)
         ]
         return cls(correction, log_spread), estimates
 
-    def estimate(self, raw: RawCurve) -> Estimate:
+    def estimates(self, raw: Mapping[str, RawCurve]) -> Estimates:
+        return {name: self._estimate(curve) for name, curve in raw.items()}
+
+    def _estimate(self, raw: RawCurve) -> Estimate:
         shift, log_spread = self.correction.predict(raw.rows), self.log_spread.predict(raw.rows)
         return Estimate(_corrected(raw.curve, shift), _spread(log_spread), None, raw.voxel_error)
 

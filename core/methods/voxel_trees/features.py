@@ -1,6 +1,6 @@
-"""What the trees see of a voxel. The columns are the same for every patient of a protocol."""
+"""What every recipe sees of a voxel. The columns are the same for every patient of a protocol."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,93 +9,124 @@ from scipy.ndimage import gaussian_filter
 from ...distance import FAR_MM
 from ...grid import Array
 from ...planning import kernels
-from .quick_plans import quick_fluences
 from .scene import Scene
 
 # Columns. Doses are shares of the LOCAL one, the nearby targets' prescription, so that any boost ratio looks alike.
 LOCAL, QUICK_DOSE, LIGHT_PLAN, HEAVY_PLAN = 0, 1, 3, 4
 
+Column = tuple[str, Array | float]
+
+
+def table_of(columns: Collection[Array], dtype: type = np.float32) -> Array:
+    return np.ascontiguousarray(np.array(list(columns), np.float32).T, dtype)
+
+
+def dose_of(rows: Array, difference: Array) -> Array:
+    """From a learned difference to the quick dose. Never quite zero: exactly zero marks what lies outside the body."""
+    return (rows[:, LOCAL] * (rows[:, QUICK_DOSE] + difference)).clip(1e-6)
+
 
 class Features:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._fluences = quick_fluences(scene)
+    """The first three `fluences` are an open field, light and heavy sparing. The `usual` give the quick dose."""
+
+    def __init__(self, scene: Scene, fluences: Sequence[Array], usual: slice) -> None:
+        self.scene, self._fluences = scene, fluences
         inside = np.flatnonzero(scene.in_body)
-        self._doses = np.zeros((len(self._fluences), scene.grid.size), np.float32)
-        self._doses[:, inside] = scene.beams.doses(self._fluences, scene.grid.points_mm(inside))
+        self.doses = np.zeros((len(fluences), scene.grid.size), np.float32)
+        self.doses[:, inside] = scene.beams.doses(fluences, scene.grid.points_mm(inside))
+        self.quick_dose = self.doses[usual].mean(0)
+        self._blurs: dict[tuple[str, float | tuple[float, ...]], Array] = {}
+
+    def columns(self, voxels: Array) -> dict[str, Array]:
+        """A value for each of the scene's voxels that is asked for."""
+        local = self.scene.local_prescription(voxels)
+        tissue = {mm: self.blurred("body", self.scene.in_body, mm)[voxels] for mm in (4, 12)}
+        columns = [
+            ("local", local),
+            *((name, column / local) for name, column in self._dose_columns(voxels, tissue)),
+            *((f"tissue within {mm}", share) for mm, share in tissue.items()),
+            *self._anatomy_columns(voxels),
+            *self._beam_columns(voxels),
+        ]
+        return {name: np.broadcast_to(np.float32(column), voxels.shape) for name, column in columns}
+
+    def blurred(self, name: str, field: Array, sigma_mm: float | tuple[float, ...]) -> Array:
+        """It is remembered by its name."""
+        if (name, sigma_mm) not in self._blurs:
+            grid = self.scene.grid
+            sigma, field = np.divide(sigma_mm, grid.spacing_mm), field.astype(np.float32).reshape(grid.shape)
+            self._blurs[name, sigma_mm] = gaussian_filter(field, sigma, mode="constant", truncate=2.5).ravel()
+        return self._blurs[name, sigma_mm]
 
     @cached_property
-    def quick_dose(self) -> Array:
-        """What the trees learn the difference from."""
-        return self._doses[1:].mean(0)
+    def _landmarks(self) -> tuple[Array, float, int]:
+        scene, grid = self.scene, self.scene.grid
+        top_centre = grid.points_mm(np.flatnonzero(scene.level_shares[0])).mean(0)
+        midline = grid.points_mm(np.flatnonzero(scene.in_body))[:, 2].mean()
+        return grid.points_mm(np.flatnonzero(scene.level_shares[-1])), midline, 1 if top_centre[2] >= midline else -1
 
-    def at(self, voxels: Array) -> Array:
-        """A row for each of the scene's voxels that is asked for."""
-        local = self._scene.local_prescription(voxels)
-        tissue = {mm: self._blurred(self._scene.in_body.astype(np.float32), mm, voxels) for mm in (4, 12)}
-        doses = (column / local for column in self._dose_columns(voxels, tissue))
-        columns = [local, *doses, *tissue.values(), *self._anatomy_columns(voxels), *self._beam_columns(voxels)]
-        rows = np.empty((len(voxels), len(columns)), np.float32)
-        for index, column in enumerate(columns):
-            rows[:, index] = column
-        return rows
+    @property
+    def side(self) -> int:
+        """The sign of x on the side of the highest target."""
+        return self._landmarks[2]
 
-    def _blurred(self, field: Array, sigma_mm: float, voxels: Array) -> Array:
-        grid = self._scene.grid
-        sigma = sigma_mm / np.array(grid.spacing_mm)
-        return gaussian_filter(field.reshape(grid.shape), sigma, mode="constant", truncate=2.5).ravel()[voxels]
+    @property
+    def three_levels(self) -> dict[str, int]:
+        """So that any number of levels gives the same columns."""
+        return {"top": 0, "high": sum(dose >= 0.85 for dose in self.scene.level_doses) - 1, "all": -1}
 
-    def _dose_columns(self, voxels: Array, tissue: dict[int, Array]) -> Iterator[Array]:
-        scene, quick = self._scene, self.quick_dose[voxels]
-        conformal, light, heavy = self._doses[:, voxels]
-        yield from (quick, conformal, light, heavy, light - heavy, conformal - quick, quick - scene.prescribed[voxels])
-        for sigma_mm, share in tissue.items():
-            smooth = self._blurred(self.quick_dose, sigma_mm, voxels) / share
-            yield from (smooth, smooth - quick)
-        yield scene.prescribed[voxels]
-        yield from (self._blurred(scene.prescribed, sigma_mm, voxels) for sigma_mm in (4, 10, 25))
-        yield from (scene.falling_off(length_mm, voxels) for length_mm in (10, 40))
+    def _dose_columns(self, voxels: Array, tissue: dict[int, Array]) -> Iterator[tuple[str, Array]]:
+        scene, quick = self.scene, self.quick_dose[voxels]
+        conformal, light, heavy = self.doses[:3, voxels]
+        yield from (("quick", quick), ("conformal", conformal), ("light", light), ("heavy", heavy))
+        yield from (("light - heavy", light - heavy), ("conformal - quick", conformal - quick))
+        yield "quick - prescribed", quick - scene.prescribed[voxels]
+        for mm, share in tissue.items():
+            smooth = self.blurred("quick", self.quick_dose, mm)[voxels] / share
+            yield from ((f"quick within {mm}", smooth), (f"quick within {mm} - quick", smooth - quick))
+        yield "prescribed", scene.prescribed[voxels]
+        for mm in (4, 10, 25):
+            yield f"prescribed within {mm}", self.blurred("prescribed", scene.prescribed, mm)[voxels]
+        yield from ((f"falling off over {mm}", scene.falling_off(mm, voxels)) for mm in (10, 40))
 
-    def _anatomy_columns(self, voxels: Array) -> Iterator[Array | float]:
-        scene, patient, grid = self._scene, self._scene.patient, self._scene.grid
-        middle = sum(dose >= 0.85 for dose in scene.level_doses) - 1
-        for level in (0, middle, -1):
-            yield scene.level_distances_mm[level][voxels]
-            yield float(scene.level_shares[level].sum()) * grid.voxel_cc
-        yield scene.voxelizer.distance_mm(patient.body)[voxels]
+    def _anatomy_columns(self, voxels: Array) -> Iterator[Column]:
+        scene, patient, grid = self.scene, self.scene.patient, self.scene.grid
+        for name, level in self.three_levels.items():
+            yield f"surface: {name} targets", scene.level_distances_mm[level][voxels]
+            yield f"volume: {name} targets", float(scene.level_shares[level].sum()) * grid.voxel_cc
+        yield "surface: body", scene.voxelizer.distance_mm(patient.body)[voxels]
 
         present = {
             organ.whole.key: scene.voxelizer.distance_mm(organ.whole.region)[voxels] for organ in patient.spared_organs
         }
         for name, rules in patient.protocol.organs.items():
             keys = [f"{name}/near", f"{name}/far"] if rules.paired else [name]
-            yield from (present.get(key, FAR_MM) for key in keys)
+            yield from ((f"organ: {key}", present.get(key, FAR_MM)) for key in keys)
             if rules.paired:
-                yield np.minimum(present.get(keys[0], FAR_MM), present.get(keys[1], FAR_MM))
-        yield np.min([np.full(len(voxels), FAR_MM), *present.values()], axis=0)
+                yield f"organ: {name}", np.minimum(present.get(keys[0], FAR_MM), present.get(keys[1], FAR_MM))
+        yield "organ: /any", np.min([np.full(len(voxels), FAR_MM), *present.values()], axis=0)
 
-        points = grid.points_mm(voxels)
-        targets = grid.points_mm(np.flatnonzero(scene.level_shares[-1]))
-        top_centre = grid.points_mm(np.flatnonzero(scene.level_shares[0])).mean(0)
+        points, (targets, midline, side) = grid.points_mm(voxels), self._landmarks
         offset = points - targets.mean(0)
-        midline = grid.points_mm(np.flatnonzero(scene.in_body))[:, 2].mean()
-        yield from (points[:, 0] - targets[:, 0].max(), targets[:, 0].min() - points[:, 0])
-        yield np.maximum(points[:, 0] - targets[:, 0].max(), targets[:, 0].min() - points[:, 0])
-        yield from (offset[:, 0], offset[:, 1], np.abs(offset[:, 2]), np.hypot(offset[:, 1], offset[:, 2]))
-        yield (points[:, 2] - midline) * (1 if top_centre[2] >= midline else -1)
-        yield from grid.spacing_mm[:2]
+        above, below = points[:, 0] - targets[:, 0].max(), targets[:, 0].min() - points[:, 0]
+        yield from (("distance: above", above), ("distance: below", below), ("surface: ends", np.maximum(above, below)))
+        yield from (("z", offset[:, 0]), ("y", offset[:, 1]), ("lateral", np.abs(offset[:, 2])))
+        yield from (("radius", np.hypot(offset[:, 1], offset[:, 2])), ("towards top", (points[:, 2] - midline) * side))
+        yield from zip(("slice", "pixel"), grid.spacing_mm[:2], strict=True)
 
-    def _beam_columns(self, voxels: Array) -> Iterator[Array]:
+    def _beam_columns(self, voxels: Array) -> Iterator[Column]:
         """Summaries over the beams, so that any number of fixed beams or arc samples gives the same columns."""
-        beams = self._scene.beams
+        beams = self.scene.beams
         maps = (beams.outline_distance_mm, beams.blur(self._fluences[1] + self._fluences[2]))
         edge_mm, dose, gain = np.zeros((3, len(beams.views), len(voxels)), np.float32)
-        for view, spots in enumerate(beams.spots(self._scene.grid.points_mm(voxels))):
+        for view, spots in enumerate(beams.spots(self.scene.grid.points_mm(voxels))):
             gain[view] = spots[0, :, 2]
             kernels.gather(spots, maps[1][view : view + 1], dose[view])
             spots[0, :, 2] = 1
             kernels.gather(spots, maps[0][view : view + 1], edge_mm[view])
         edge_mm.sort(axis=0)
-        yield from edge_mm[np.rint(np.linspace(0, len(edge_mm) - 1, 5)).astype(int)]
-        yield from (edge_mm.mean(0), (edge_mm < 0).mean(0), gain.mean(0), dose.max(0) * len(dose))
-        yield dose.std(0) * len(dose)
+        for rank, view in enumerate(np.rint(np.linspace(0, len(edge_mm) - 1, 5)).astype(int)):
+            yield f"{'distance' if rank % 4 else 'surface'}: field edge {rank}", edge_mm[view]
+        yield from (("distance: field edges", edge_mm.mean(0)), ("in fields", (edge_mm < 0).mean(0)))
+        yield from (("gain", gain.mean(0)), ("strongest beam", dose.max(0) * len(dose)))
+        yield "beams' spread", dose.std(0) * len(dose)

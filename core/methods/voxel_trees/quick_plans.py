@@ -1,69 +1,143 @@
-"""Rough plans that show what the beams can do for this anatomy. They ignore the protocol's objectives."""
+"""Rough plans in several styles, that show what the beams can do for this anatomy.
 
+They ignore the protocol's objectives. Like a deliverable plan, they pay for every rise of the fluence along a leaf's
+track, and mostly for each beam's busiest track. A missed dose costs in proportion, so that some voxels are let go.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from ...grid import Array
-from ...planning.beam_model import PointDose
-from ...planning.fluence import open_field, optimize_fluence, thin_out
+from ...planning.fluence import open_field
+from .plan_points import STEREOTACTIC_CEILING, PlanPoints
 from .scene import Scene
 
-_STEPS = 30
-_ORGAN_WEIGHTS = (0.0005, 0.006)
-_TISSUE_WEIGHT = 0.0003
-_STEREOTACTIC_CEILING = 1.3
-_TARGET_POINTS, _ORGAN_POINTS, _NEAR_POINTS, _FAR_POINTS = 14_000, 1500, 8000, 6000
+
+@dataclass(frozen=True)
+class Style:
+    """Weights against the targets' coverage. `falloff` holds down the dose around the targets.
+
+    `by_volume`, an organ counts for more the larger it is beside the targets.
+    """
+
+    steps: int
+    organs: float = 0.018
+    critical: float = 0.1
+    tissue: float = 0.0075
+    falloff: float = 0.005
+    modulation: float = 0.3
+    by_volume: bool = True
 
 
-@dataclass(frozen=True, eq=False)
-class _Band:
-    """A quadratic penalty at each point below `lower` and above `upper`, and a linear one on all dose."""
+# In each series, a plan starts from the one before.
+_SERIES = (
+    {"light": Style(60, organs=0, critical=0), "usual": Style(90)},
+    {
+        "tight": Style(45, organs=0.02, critical=0.02, falloff=1.0, modulation=0.1, by_volume=False),
+        "modulated": Style(65, organs=0.04, critical=0.06, tissue=0.003, modulation=0.15, by_volume=False),
+        "heavy": Style(40, organs=0.15, critical=0.4, falloff=0.3, modulation=0.08, by_volume=False),
+    },
+)
+_AIM = 1.026  # of the prescription
+_OVERDOSE, _LOWER_LEVEL = 0.3, 1.5
+_USUAL_TARGET_CC, _USUAL_ORGAN_CC = 500, 30
+_SMALL_DOSE, _SMALL_RISE = 0.02, 0.08  # below these, of the prescription and of an even fluence, costs are quadratic
+_ACROSS_TRACKS = 0.55
+_STEP, _MOST_MOMENTUM = 0.09, 0.97
 
-    lower: Array
-    upper: Array
-    under: Array
-    over: Array
-    linear: Array
 
-    def __call__(self, dose: Array) -> tuple[float, Array]:
-        cold, hot = (self.lower - dose).clip(0), (dose - self.upper).clip(0)
-        value = self.under @ cold**2 + self.over @ hot**2 + self.linear @ dose
-        return float(value), 2 * (self.over * hot - self.under * cold) + self.linear
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _dose_gradient(dose: Array, terms: Array) -> Array:
+    floor, under, ceiling, over, linear, square = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
+    gradient, small, zero = np.empty_like(dose), np.float32(_SMALL_DOSE**2), np.float32(0)
+    for i in range(len(dose)):
+        cold, hot = max(floor[i] - dose[i], zero), max(dose[i] - ceiling[i], zero)
+        missed = over[i] * hot / np.sqrt(hot * hot + small) - under[i] * cold / np.sqrt(cold * cold + small)
+        gradient[i] = missed + linear[i] + square[i] * dose[i]
+    return gradient
 
 
-def quick_fluences(scene: Scene) -> list[Array]:
-    """The open conformal field, a plan that spares organs lightly, and one that spares them heavily."""
-    in_target = (scene.level_shares[-1] >= min(0.5, scene.level_shares[-1].max())) & scene.in_body
-    near = scene.in_body & ~in_target & (scene.level_distances_mm[-1] < 20)
-    far = scene.in_body & ~in_target & ~near & (scene.level_distances_mm[-1] < 120)
-    organs = [(organ.rules, scene.share(organ.whole.region) * scene.in_body) for organ in scene.patient.spared_organs]
-    chance = np.zeros(scene.grid.size, np.float32)
-    wanted = [(in_target, _TARGET_POINTS), (near, _NEAR_POINTS), (far, _FAR_POINTS)]
-    for mask, points in wanted + [(share > 0, _ORGAN_POINTS) for _, share in organs]:
-        chance[mask] = np.maximum(chance[mask], min(1, points / max(mask.sum(), 1)))
-    voxels = thin_out(chance.reshape(scene.grid.shape))
-    stands_for, in_target = 1 / chance[voxels].astype(float), in_target[voxels]
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _modulation_gradient(fluence: Array, open_tracks: Array) -> Array:
+    """The cost is each beam's 5-norm of its tracks' total variation, and the total variation across tracks."""
+    views, rows, columns = fluence.shape
+    gradient, small = np.zeros_like(fluence), np.float32(_SMALL_RISE / views)
+    slopes, tracks = np.zeros((rows, columns + 1), np.float32), np.empty(rows)
+    for view in range(views):
+        plane, busiest = fluence[view], 0.0
+        for row in range(rows):
+            total = np.float32(1e-4)
+            for column in range(1, columns):
+                rise = plane[row, column] - plane[row, column - 1]
+                size = np.sqrt(rise * rise + small * small)
+                slopes[row, column] = rise / size
+                total += size - small
+            tracks[row] = total
+            busiest += tracks[row] ** 5 / open_tracks[view]
+        for row in range(1, rows):
+            weight = np.float32((tracks[row] / busiest**0.2) ** 4)
+            for column in range(columns):
+                rise = plane[row, column] - plane[row - 1, column]
+                across = np.float32(_ACROSS_TRACKS) * rise / np.sqrt(rise * rise + small * small)
+                gradient[view, row, column] += weight * (slopes[row, column] - slopes[row, column + 1]) + across
+                gradient[view, row - 1, column] -= across
+    return gradient
 
-    lower, target_weight = np.zeros(len(voxels)), np.zeros(len(voxels))
-    for dose, share in zip(scene.level_doses, scene.level_shares, strict=True):
-        own = in_target & (share[voxels] >= min(0.5, share.max())) & (lower == 0)
-        lower[own] = dose
-        # A small level counts for more than its volume, but not for as much as a large one.
-        target_weight[own] = stands_for[own] / np.sqrt(stands_for[own].sum() * stands_for[in_target].sum())
-    ceiling = np.maximum(lower, scene.falling_off(40, voxels) * 0.95)
-    ceiling *= np.where(in_target & scene.patient.protocol.stereotactic, _STEREOTACTIC_CEILING, 1)
-    tissue_weight = ~in_target * stands_for / stands_for[in_target].sum()
 
-    organ_weight = np.zeros(len(voxels))
-    for rules, share in organs:
-        volume = share[voxels] * stands_for
-        organ_weight += volume / max(volume.sum(), 1) * (~in_target | (rules.priority == "critical"))
+class QuickPlanner:
+    def __init__(self, scene: Scene, points: PlanPoints) -> None:
+        self._scene, self._points = scene, points
+        self._cc = points.stands_for * scene.grid.voxel_cc
+        self._target_cc, self._under = self._cc[points.in_target].sum(), np.zeros(len(self._cc))
+        for index, own in enumerate(points.levels):
+            if own.any():
+                # A small level counts nearly as much as a large one.
+                level_cc = self._cc[own].sum()
+                share = (level_cc / self._target_cc) ** 0.2 * (_LOWER_LEVEL if index else 1)
+                self._under[own] = share * self._cc[own] / level_cc
+        curvature = points.operator.transposed(self._under)
+        self._step = _STEP / len(scene.beams.views) * 7 / (curvature + 6 * curvature.mean())
 
-    operator = PointDose(scene.beams, scene.grid.points_mm(voxels))
-    beamlets = [open_field(operator, lower)]
-    for weight in _ORGAN_WEIGHTS:
-        over = 0.5 * target_weight + 0.3 * tissue_weight
-        cost = _Band(lower, ceiling, target_weight, over, weight * organ_weight + _TISSUE_WEIGHT * tissue_weight)
-        beamlets.append(optimize_fluence(operator, cost, beamlets[-1], target_weight + 0.3 * over, _STEPS))
-    return [operator.fluence(values) for values in beamlets]
+    def plans(self) -> dict[str, Array]:
+        """The beamlets of an open conformal field, and of each style."""
+        start = open_field(self._points.operator, self._points.prescribed).astype(np.float32)
+
+        def in_turn(styles: dict[str, Style]) -> dict[str, Array]:
+            beamlets = start
+            return {name: (beamlets := self._optimize(style, beamlets)) for name, style in styles.items()}
+
+        with ThreadPoolExecutor(len(_SERIES)) as pool:
+            return {"open": start} | {name: plan for own in pool.map(in_turn, _SERIES) for name, plan in own.items()}
+
+    def _terms(self, style: Style) -> Array:
+        scene, points, size = self._scene, self._points, self._target_cc / _USUAL_TARGET_CC
+        floor = _AIM * points.prescribed
+        in_targets = np.maximum(1.005 * floor, 0.95 * scene.falling_off(40, points.voxels))
+        in_targets *= STEREOTACTIC_CEILING if scene.patient.protocol.stereotactic else 1
+        ceiling = np.where(points.in_target, in_targets, scene.falling_off(50, points.voxels))
+        tissue = ~points.in_target * self._cc / self._target_cc / size**0.2
+        over = _OVERDOSE * self._under + style.falloff * tissue
+        linear, square = style.tissue * tissue, 0.8 * style.tissue * tissue
+        for organ, voxels in points.organs:
+            by_volume = (voxels.sum() * scene.grid.voxel_cc / _USUAL_ORGAN_CC) ** 0.25 / size**0.7
+            worth = np.clip(by_volume, 0.3, 3) if style.by_volume else 1
+            shares = voxels / max(voxels.sum(), 1) * worth * (~points.in_target | organ.is_critical)
+            linear += shares * (0.05 * style.critical if organ.is_critical else style.organs)
+            square += shares * (style.critical if organ.is_critical else 0.25 * style.organs)
+        return np.array([floor, self._under, ceiling, over, linear, square], np.float32)
+
+    def _optimize(self, style: Style, start: Array) -> Array:
+        """Projected gradient steps with momentum. Without a line search, rounding cannot lead to another plan."""
+        operator, aperture, terms = self._points.operator, self._scene.beams.aperture, self._terms(style)
+        modulation, open_tracks = style.modulation * len(aperture) / operator.beamlets, aperture.any(2).sum(1)
+        beamlets = ahead = start
+        for step in range(style.steps):
+            gradient = operator.transposed(_dose_gradient(operator.forward(ahead), terms))
+            gradient += modulation * _modulation_gradient(operator.fluence(ahead), open_tracks)[aperture]
+            settling = min(1, 5 * (1 - step / style.steps))
+            moved = np.maximum(ahead - settling * self._step * gradient, 0)
+            beamlets, ahead = moved, moved + min(step / (step + 3), _MOST_MOMENTUM) * (moved - beamlets)
+        return beamlets

@@ -11,8 +11,8 @@ from ...patient import LOWER_TARGET, TOP_TARGET, Part
 from .features import Features
 from .scene import Scene
 
-_MOST_VOXELS = 2500
-_KEPT_AT_EACH_END = 250
+MOST_VOXELS = 2500
+_SHARE_AT_EACH_END = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,31 +37,35 @@ class PartSample:
         return inside.with_uncovered_at_zero().curve_gy()
 
 
-def sample_parts(scene: Scene, features: Features, extra: Array) -> tuple[list[PartSample], Array]:
-    """Each part's sample, and the ascending voxels that their rows refer to, which include `extra`."""
+def sample_parts(features: Features, extra: Array) -> tuple[dict[str, Array], Array]:
+    """The arrays of each part's sample, and the ascending voxels that their rows refer to, which include `extra`."""
+    scene, arrays = features.scene, {}
     picked = [_pick(scene, features.quick_dose, part) for part in scene.patient.parts]
     voxels = np.unique(np.concatenate([extra, *(indices for indices, _, _ in picked)]))
-    samples = [
-        PartSample(np.searchsorted(voxels, indices), cc, outside, _summary(scene, part, outside))
-        for part, (indices, cc, outside) in zip(scene.patient.parts, picked, strict=True)
-    ]
-    return samples, voxels
+    for part, (indices, cc, outside) in zip(scene.patient.parts, picked, strict=True):
+        sample = PartSample(np.searchsorted(voxels, indices), cc, outside, _summary(scene, part, outside))
+        arrays |= sample.arrays(part.name)
+    return arrays, voxels
 
 
 def _pick(scene: Scene, quick_dose: Array, part: Part) -> tuple[Array, Array, float]:
-    """Of a large structure: the hottest and coldest voxels of the quick plan, and an even spread between."""
     voxels = scene.voxelizer.voxels(part.region)
     inside = scene.in_body[voxels.indices]
     indices, cc = voxels.indices[inside], voxels.cc[inside].astype(float)
     outside = scene.patient.outside_body_share(part)
     outside_cc = cc.sum() * outside / (1 - outside) if len(cc) and outside < 1 else scene.patient.voxels(part).volume_cc
-    if len(indices) <= _MOST_VOXELS:
-        return indices, cc, outside_cc
-    order, end = np.argsort(quick_dose[indices], kind="stable"), _KEPT_AT_EACH_END
-    between = np.linspace(end, len(order) - end, _MOST_VOXELS - 2 * end, endpoint=False).astype(int)
+    return *representatives(indices, cc, quick_dose[indices], MOST_VOXELS), outside_cc
+
+
+def representatives(indices: Array, cc: Array, quick_dose: Array, most: int) -> tuple[Array, Array]:
+    """Of a large structure: the hottest and coldest voxels of the quick plan, and an even spread between."""
+    if len(indices) <= most:
+        return indices, cc
+    order, end = np.argsort(quick_dose, kind="stable"), round(_SHARE_AT_EACH_END * most)
+    between = np.linspace(end, len(order) - end, most - 2 * end, endpoint=False).astype(int)
     starts = np.r_[:end, between, len(order) - end : len(order)]
     middles = (starts + np.r_[starts[1:], len(order)]) // 2
-    return indices[order[middles]], np.add.reduceat(cc[order], starts), outside_cc
+    return indices[order[middles]], np.add.reduceat(cc[order], starts)
 
 
 def _summary(scene: Scene, part: Part, outside_cc: float) -> Array:

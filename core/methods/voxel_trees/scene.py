@@ -3,27 +3,30 @@
 Stored models depend on how scene, quick plans, samples and features are made: that is the method's `recipe`.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from ...grid import Array
+from ...grid import Array, Dose
 from ...patient import Patient
 from ...planning.beam_model import BeamModel, BeamSettings
 from ...structure import Region
+from ..base import Estimates
+from ..remap import remap
 
-_BEAM = BeamSettings(arc_step_deg=15.0)
+_VOXELS_AT_ONCE = 500_000
 
 
 class Scene:
     """Fields are flat arrays over the patient's working grid."""
 
-    def __init__(self, patient: Patient) -> None:
+    def __init__(self, patient: Patient, beam: BeamSettings) -> None:
         self.patient = patient
         self.voxelizer = patient.working
         self.grid = self.voxelizer.grid
         self.in_body = self.voxelizer.centres_in(patient.body).ravel()
-        self.beams = BeamModel(patient.case.beams, patient.body, patient.all_targets, _BEAM)
+        self.beams = BeamModel(patient.case.beams, patient.body, patient.all_targets, beam)
         self.level_doses = patient.level_doses.tolist()
 
     def share(self, region: Region) -> Array:
@@ -53,3 +56,10 @@ class Scene:
         pulls = 1 / (np.array([distance[voxels] for distance in self.level_distances_mm]).clip(0) + 0.1)
         # Each level lies within the next, so what a level adds to the pull of the higher ones is its own.
         return self.level_doses @ np.diff(pulls, axis=0, prepend=0) / pulls[-1]
+
+    def dose(self, dose_at: Callable[[Array], Array], estimates: Estimates) -> Dose:
+        """The dose that `dose_at` gives the body's voxels, made to agree with the curves."""
+        dose, inside = np.zeros(self.grid.size, np.float32), np.flatnonzero(self.in_body)
+        for block in np.array_split(inside, len(inside) // _VOXELS_AT_ONCE + 1):
+            dose[block] = dose_at(block)
+        return remap(self.patient.dose_from_working(dose), self.patient, estimates)

@@ -68,7 +68,8 @@ class Trees:
         import lightgbm
 
         fixed = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "seed": 0, "use_missing": False}
-        booster = lightgbm.train(fixed | settings, lightgbm.Dataset(rows, labels), rounds)
+        # One thread: several fits run side by side, and give the same trees on any number of cores.
+        booster = lightgbm.train(fixed | settings | {"num_threads": 1}, lightgbm.Dataset(rows, labels), rounds)
         return cls.from_lightgbm(booster.dump_model())
 
     @classmethod

@@ -1,0 +1,149 @@
+"""A small neural network in two parts: one looks at each beamlet, and tells the other about the voxels on its ray."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numba import njit
+
+from ...grid import Array
+from ..stored import Shapes, Stored
+from .rays import Rays
+
+_UNIT = np.float32(0.1)  # of the output, so that a usual answer is about 1
+_MOST_DEVIATIONS, _MARGIN_DEVIATIONS = 6, 0.5
+_SAMPLED_ROWS = 400
+_HALF_FLOATS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _scaled(bits: Array, floats: Array, low: Array, high: Array, factor: Array, offset: Array) -> Array:
+    rows = np.empty(bits.shape, np.float32)
+    for i in range(len(bits)):
+        for k in range(bits.shape[1]):
+            rows[i, k] = min(max(floats[bits[i, k]], low[k]), high[k]) * factor[k] + offset[k]
+    return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Stored):
+    """Brings each column to a mean of 0 and a deviation of 1. A network runs wild beyond what it has seen, so values
+    are held near that. `between` is how much a column's mean varies from plan to plan, on the new scale.
+    """
+
+    shapes: ClassVar[Shapes] = dict.fromkeys(("low", "high", "factor", "offset", "between"), ("columns",))
+
+    low: Array
+    high: Array
+    factor: Array
+    offset: Array
+    between: Array
+
+    @classmethod
+    def of(cls, tables: Sequence[Array]) -> Self:
+        """From each plan's rows."""
+        rows = np.array([own[np.linspace(0, len(own) - 1, _SAMPLED_ROWS).astype(int)] for own in tables], np.float32)
+        mean, deviation = rows.mean((0, 1), float), np.sqrt(rows.var(1, float).mean(0) + rows.mean(1, float).var(0))
+        factor = (deviation > 1e-3) / deviation.clip(1e-3)
+        low = np.maximum(rows.min((0, 1)) - _MARGIN_DEVIATIONS * deviation, mean - _MOST_DEVIATIONS * deviation)
+        high = np.minimum(rows.max((0, 1)) + _MARGIN_DEVIATIONS * deviation, mean + _MOST_DEVIATIONS * deviation)
+        return cls(*np.array([low, high, factor, -mean * factor, rows.mean(1, float).std(0) * factor], np.float32))
+
+    def __call__(self, rows: Array, shift: Array | float = 0.0) -> Array:
+        if rows.shape[1] != len(self.low):
+            raise ValueError("its networks ask for other features than there are")
+        bits = np.ascontiguousarray(rows, np.float16).view(np.uint16)
+        return _scaled(bits, _HALF_FLOATS, self.low, self.high, self.factor, (self.offset + shift).astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Stored):
+    shapes: ClassVar[Shapes] = {
+        "beamlet_in": ("beamlet columns", "beamlet width"),
+        "beamlet_hidden": ("beamlet width", "beamlet width"),
+        "beamlet_out": ("beamlet width", "channels"),
+        "beamlet_biases": (2, "beamlet width"),
+        "channel_bias": ("channels",),
+        "voxel_in": ("voxel columns", "width"),
+        "ray_in": ("channels", "width"),
+        "in_bias": ("width",),
+        "hidden": ("layers", "width", "width"),
+        "hidden_biases": ("layers", "width"),
+        "voxel_out": ("width",),
+        "ray_out": ("channels",),
+        "out_bias": (1,),
+    }
+
+    beamlet_in: Array
+    beamlet_hidden: Array
+    beamlet_out: Array
+    beamlet_biases: Array
+    channel_bias: Array
+    voxel_in: Array
+    ray_in: Array
+    in_bias: Array
+    hidden: Array
+    hidden_biases: Array
+    voxel_out: Array
+    ray_out: Array
+    out_bias: Array
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(weights.dtype != np.float32 for weights in vars(self).values()):
+            raise ValueError("its networks are malformed")
+
+
+class Pass:
+    """A network's `output` for some voxels of one patient, with what is needed to go back through it."""
+
+    def __init__(self, network: Network, voxels: Array, beamlets: Array, rays: Rays) -> None:
+        self._network, self._voxels, self._beamlets, self._rays = network, voxels, beamlets, rays
+        self._first = _rectified(beamlets @ network.beamlet_in, network.beamlet_biases[0])
+        self._second = _rectified(self._first @ network.beamlet_hidden, network.beamlet_biases[1])
+        self._told = rays.gather(self._second @ network.beamlet_out + network.channel_bias)
+        self._states = [_rectified(voxels @ network.voxel_in + self._told @ network.ray_in, network.in_bias)]
+        self._additions = []
+        for weights, bias in zip(network.hidden, network.hidden_biases, strict=True):
+            self._additions.append(_rectified(self._states[-1] @ weights, bias))
+            self._states.append(self._states[-1] + self._additions[-1])
+        self.output = _UNIT * (self._states[-1] @ network.voxel_out + self._told @ network.ray_out + network.out_bias)
+
+    def gradients(self, by_output: Array) -> dict[str, Array]:
+        """A loss's gradient by each of the network's arrays, from that by the output."""
+        network, out = self._network, _UNIT * by_output
+        state, hidden, biases = np.outer(out, network.voxel_out), [], []
+        for layer in reversed(range(len(network.hidden))):
+            added = state * (self._additions[layer] > 0)
+            hidden.insert(0, self._states[layer].T @ added)
+            biases.insert(0, _column_sums(added))
+            state += added @ network.hidden[layer].T
+        state *= self._states[0] > 0
+        channels = self._rays.scatter(state @ network.ray_in.T + np.outer(out, network.ray_out))
+        second = channels @ network.beamlet_out.T * (self._second > 0)
+        first = second @ network.beamlet_hidden.T * (self._first > 0)
+        return {
+            "beamlet_in": self._beamlets.T @ first,
+            "beamlet_hidden": self._first.T @ second,
+            "beamlet_out": self._second.T @ channels,
+            "beamlet_biases": np.array([_column_sums(first), _column_sums(second)]),
+            "channel_bias": _column_sums(channels),
+            "voxel_in": self._voxels.T @ state,
+            "ray_in": self._told.T @ state,
+            "in_bias": _column_sums(state),
+            "hidden": np.array(hidden),
+            "hidden_biases": np.array(biases),
+            "voxel_out": out @ self._states[-1],
+            "ray_out": out @ self._told,
+            "out_bias": out.sum(keepdims=True),
+        }
+
+
+def _rectified(sums: Array, bias: Array) -> Array:
+    sums += bias
+    return np.maximum(sums, 0, out=sums)
+
+
+def _column_sums(rows: Array) -> Array:
+    return np.ones(len(rows), np.float32) @ rows  # several times faster than sum(0)
