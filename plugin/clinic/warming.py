@@ -6,6 +6,8 @@ import numpy as np
 
 from ...core.methods import method_named
 from ...core.methods.base import subject_of
+from ...core.methods.voxel_trees.lessons import Seen
+from ...core.methods.voxel_trees.network import Scale
 from ...core.methods.voxel_trees.trees import Trees
 from ...core.preparation import prepare
 from ...core.protocol.choices import Choices
@@ -13,7 +15,9 @@ from ..demo.phantoms import prostate_phantom
 from ..protocols import load_protocol
 
 if __name__ == "__main__":
-    subject_of(prepare(prostate_phantom(1), load_protocol("prostate"), Choices()), method_named("voxel-trees"))
+    patient = prepare(prostate_phantom(1), load_protocol("prostate"), Choices())
+    seen = Seen.from_arrays(subject_of(patient, method_named("voxel-trees")).own)
+    seen.rays.gather(Scale.of([seen.beamlets])(seen.beamlets))
     leaf = np.zeros(1, np.uint32)
     Trees(leaf, leaf.astype(np.uint16), leaf.astype(np.float32), leaf).predict(np.zeros((1, 1), np.float32))
     for module in ("button", "window.planner", "window.curves", "reports.exports"):
