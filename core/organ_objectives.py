@@ -51,6 +51,14 @@ def tightened_goals(patient: Patient, organ: Organ, alpha: float) -> Iterator[Ob
             yield _capped(patient, organ, item)
 
 
+def recovering_objective(patient: Patient, organ: Organ, part: Part, eud_a: float, predicted_gy: float) -> Objective:
+    """What takes back a flagged excess. It has no cOAR, which could leave it looser than the plan."""
+    alpha, weight = patient.protocol.alpha, getattr(patient.protocol.weights, organ.rules.priority)
+    source = f"α {alpha:g} × predicted {'mean' if eud_a == 1 else 'EUD'} {predicted_gy:.2f} Gy"
+    objective = Objective(part.name, part.region, "max_eud", alpha * predicted_gy, weight, source, a=eud_a)
+    return _capped(patient, organ, replace(objective, predicted_gy=predicted_gy, c_oar=1.0, alpha=alpha))
+
+
 def sparing_objectives(organs: Iterable[Organ], weight: float = 1.0) -> list[Objective]:
     """One equal push towards zero on every organ, as in the Pareto library of Wall 2017."""
     source = "as low as the other objectives allow"

@@ -6,38 +6,60 @@ from functools import cached_property
 
 import numpy as np
 
+from .avoidable import Place, lie_abreast, place_of_excess
 from .calibration import FLAGGED_MEASURES, Measure, agreement_score, excess_score, measure_of
 from .case import PlannedDose
 from .dvh import VOLUME_PERCENT, Dvh, dvh_on_grid
 from .errors import InputError
 from .goals import GoalResult, organ_goals, target_goals
+from .grid import Dose
 from .metrics import FineMeasure
 from .model import PredictedDvh, Prediction
+from .objective import Objective
+from .organ_objectives import recovering_objective
 from .patient import Level, Organ, Part, Patient
 
 COVERAGE_PERCENT = (95, 98)
 _SHOWN_GY = 0.05  # a smaller shortfall would read as none in the report
+_TRADED_SHARE = 1 / 3  # of an organ's excess, that another must have gained for the two to be a trade
 _WHOLE_COURSE = 0.6  # of the prescription; one fraction of several is at most half
 
 
 @dataclass(frozen=True)
 class Excess:
-    """Planned against predicted, in one measure of the region that is optimized."""
+    """Planned against predicted, in one measure of the region that is optimized.
+
+    It `is_gain` if it lies as far below the prediction as a flagged one lies above.
+    """
 
     measure: Measure
     planned_gy: float
     predicted_gy: float
     is_flagged: bool
+    is_gain: bool = False
 
     @property
     def avoidable_gy(self) -> float:
         return max(self.planned_gy - self.predicted_gy, 0.0)
 
+    @property
+    def label(self) -> str:
+        return "mean" if self.measure == "mean" else "EUD"
+
+
+@dataclass(frozen=True)
+class Trade:
+    """An organ beside a flagged one, whose mean dose is `gain_gy` lower than predicted."""
+
+    organ: Organ
+    gain_gy: float
+
 
 @dataclass(frozen=True)
 class OrganResult:
     """`excesses` is empty where avoidable dose could not be assessed. `percentile` ranks the mean dose among similar
-    patients, and `bin_percentiles` the volume in each of their dose bins.
+    patients, and `bin_percentiles` the volume in each of their dose bins. A flagged organ has the `place` of its
+    excess, the objective for its `recovery`, and the `trades` that it may have lost.
     """
 
     organ: Organ
@@ -46,6 +68,9 @@ class OrganResult:
     agreement_score: float | None = None
     percentile: float | None = None
     bin_percentiles: tuple[float, ...] = ()
+    place: Place | None = None
+    recovery: Objective | None = None
+    trades: tuple[Trade, ...] = ()
 
     @property
     def worst(self) -> Excess | None:
@@ -58,6 +83,32 @@ class OrganResult:
     @property
     def broken_limits(self) -> list[GoalResult]:
         return [goal for goal in self.goals if goal.is_hard_limit and goal.is_met is False]
+
+    @property
+    def finding(self) -> str | None:
+        """In plain sentences: how much dose looks avoidable, where, and to which organ it may have been lost."""
+        if not (self.is_flagged and (worst := self.worst)):
+            return None
+        region = " outside the targets" if self.organ.rules.minus_targets else ""
+        text = (
+            f"{self.organ.whole.name} has about {worst.avoidable_gy:.1f} Gy of avoidable dose: its "
+            f"{worst.label}{region} is {worst.planned_gy:.1f} Gy, against {worst.predicted_gy:.1f} Gy predicted."
+        )
+        if self.place:
+            text += f" Most of it lies {self.place}."
+        if self.trades:
+            gains = " and ".join(f"{trade.organ.whole.name} {trade.gain_gy:.1f} Gy" for trade in self.trades)
+            text += f" This looks like a trade, with {gains} below the predicted mean."
+        return text
+
+    @property
+    def remedy(self) -> str | None:
+        """The objective for its recovery, as a sentence."""
+        if not (objective := self.recovery):
+            return None
+        measure = "mean dose" if objective.a == 1 else f"EUD (a = {objective.a:g})"
+        cost = f" That may cost {' and '.join(t.organ.whole.name for t in self.trades)} dose." if self.trades else ""
+        return f"To recover it, hold the {measure} of {objective.structure} to {objective.dose_gy:.1f} Gy.{cost}"
 
 
 @dataclass(frozen=True)
@@ -142,13 +193,8 @@ class Check:
 
     def _avoidable_flags(self) -> Iterator[str]:
         for result in self.organs:
-            if result.is_flagged and (worst := result.worst) and result.organ.optimized:
-                where = " outside the targets" if result.organ.rules.minus_targets else ""
-                yield (
-                    f"{result.organ.whole.name} has about {worst.avoidable_gy:.1f} Gy of avoidable dose: its "
-                    f"{'mean' if worst.measure == 'mean' else 'EUD'}{where} is {worst.planned_gy:.1f} Gy, "
-                    f"against {worst.predicted_gy:.1f} Gy predicted."
-                )
+            if result.is_flagged:
+                yield " ".join(filter(None, (result.finding, result.remedy)))
 
 
 def require_whole_course(patient: Patient, planned: PlannedDose) -> None:
@@ -170,6 +216,7 @@ def check_dose(patient: Patient, prediction: Prediction, planned: PlannedDose) -
     dvhs = {part: dvh_on_grid(patient.voxels(part), patient.grid, planned.dose) for part in patient.parts}
     measure = FineMeasure(planned.dose, patient.body)
     organs = tuple(_organ_result(patient, organ, prediction, dvhs, measure) for organ in patient.organs)
+    organs = _explained(organs, patient, prediction, planned.dose)
     targets = tuple(
         TargetResult(
             part,
@@ -188,9 +235,9 @@ def check_dose(patient: Patient, prediction: Prediction, planned: PlannedDose) -
 def _organ_result(
     patient: Patient, organ: Organ, prediction: Prediction, dvhs: dict[Part, Dvh], measure: FineMeasure
 ) -> OrganResult:
-    result = OrganResult(
-        organ, _excesses(patient, organ, prediction, dvhs), tuple(organ_goals(patient, organ, measure))
-    )
+    part = organ.optimized
+    excesses = excesses_of(patient, organ, prediction.dvhs[part], dvhs[part]) if part else ()
+    result = OrganResult(organ, excesses, tuple(organ_goals(patient, organ, measure)))
     if not result.excesses or not dvhs[organ.whole].is_known:
         return result
     predicted, curve = prediction.dvhs[organ.whole], dvhs[organ.whole].curve_gy()
@@ -202,17 +249,50 @@ def _organ_result(
     return replace(result, percentile=overall, bin_percentiles=tuple(by_bin.tolist()))
 
 
-def _excesses(patient: Patient, organ: Organ, prediction: Prediction, dvhs: dict[Part, Dvh]) -> tuple[Excess, ...]:
-    part, eud_a = organ.optimized, organ.rules.eud_a
-    if part is None or not organ.is_spared or not dvhs[part].is_known or not prediction.dvhs[part].is_learned:
+def excesses_of(patient: Patient, organ: Organ, predicted: PredictedDvh, planned: Dvh) -> tuple[Excess, ...]:
+    """Both DVHs are of the region that is optimized."""
+    if not (organ.is_spared and planned.is_known and predicted.is_learned):
         return ()
-    predicted, curve, excesses = prediction.dvhs[part], dvhs[part].curve_gy(), []
+    curve, eud_a, excesses = planned.curve_gy(), organ.rules.eud_a, []
     for measure in FLAGGED_MEASURES:
         planned_gy, predicted_gy = measure_of(curve, measure, eud_a), predicted.measure_gy(measure, eud_a)
-        is_unusual = excess_score(curve, predicted.estimate, measure, eud_a) > predicted.calibration.flag_above
-        is_large = planned_gy - predicted_gy >= patient.protocol.flags.smallest
-        excesses.append(Excess(measure, planned_gy, predicted_gy, is_unusual and is_large))
+        score = excess_score(curve, predicted.estimate, measure, eud_a)
+        stands_out = (
+            abs(score) > predicted.calibration.flag_above
+            and abs(planned_gy - predicted_gy) >= patient.protocol.flags.smallest
+        )
+        excesses.append(Excess(measure, planned_gy, predicted_gy, stands_out and score > 0, stands_out and score < 0))
     return tuple(excesses)
+
+
+def _explained(
+    results: tuple[OrganResult, ...], patient: Patient, prediction: Prediction, planned: Dose
+) -> tuple[OrganResult, ...]:
+    if not any(result.is_flagged for result in results):
+        return results
+    predicted = prediction.dose or (prediction.make_dose() if prediction.make_dose else None)
+
+    def explained(result: OrganResult) -> OrganResult:
+        organ, part, worst = result.organ, result.organ.optimized, result.worst
+        if not (part and worst and worst.is_flagged):
+            return result
+        eud_a = 1.0 if worst.measure == "mean" else organ.rules.eud_a
+        return replace(
+            result,
+            place=place_of_excess(patient, part, planned, prediction.dvhs[part].dose_gy, predicted, eud_a),
+            recovery=recovering_objective(patient, organ, part, eud_a, worst.predicted_gy),
+            trades=tuple(_trades(patient, organ, worst.avoidable_gy, results)),
+        )
+
+    return tuple(map(explained, results))
+
+
+def _trades(patient: Patient, loser: Organ, loss_gy: float, results: tuple[OrganResult, ...]) -> Iterator[Trade]:
+    for other in (result for result in results if not result.is_flagged):
+        for mean in (excess for excess in other.excesses if excess.measure == "mean" and excess.is_gain):
+            gain_gy = mean.predicted_gy - mean.planned_gy
+            if gain_gy >= _TRADED_SHARE * loss_gy and lie_abreast(patient, loser.whole, other.organ.whole):
+                yield Trade(other.organ, gain_gy)
 
 
 def _coverage(level: Level, planned: Dvh, predicted: PredictedDvh) -> Iterator[Coverage]:

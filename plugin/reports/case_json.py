@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ...core.avoidable import Place
 from ...core.calibration import BAND
 from ...core.dvh import VOLUME_PERCENT
 from ...core.errors import Notice
@@ -138,6 +139,10 @@ def _organ(result: OrganResult, forecast: Forecast, check: Check) -> dict[str, A
         "flagged": result.is_flagged,
         "limit_broken": bool(result.broken_limits),
         "avoidable_gy": worst and worst.avoidable_gy,
+        "finding": result.finding,
+        "where": result.place and _place(result.place),
+        "recovering_objective": result.recovery and objective_json(result.recovery),
+        "traded_for_gy": {trade.organ.whole.name: trade.gain_gy for trade in result.trades},
         "spared": result.organ.is_spared,
         "agreement_score": result.agreement_score,
         "percentile": result.percentile,
@@ -158,6 +163,11 @@ def _organ(result: OrganResult, forecast: Forecast, check: Check) -> dict[str, A
         "outside_grid_percent": round(100 * planned.uncovered_share, 2),
         "goals": [_goal(goal) for goal in result.goals],
     }
+
+
+def _place(place: Place) -> dict[str, Any]:
+    centre_mm = place.centre_mm and dict(zip("zyx", place.centre_mm, strict=True))
+    return {"planned_dose_gy": place.doses_gy, "sides": place.sides, "centre_mm": centre_mm}
 
 
 def _goal(goal: GoalResult) -> dict[str, Any]:
