@@ -44,7 +44,7 @@ def test_predict_writes_the_contract(command, results):
     assert len(euds) == 5 and all(item["source"] for item in objectives["objectives"])
     for item in euds:
         curve = prediction["structures"][item["structure"]]
-        doses = np.interp(np.arange(0.005, 100, 0.01), curve["volume_percent"], curve["dose_gy"])
+        doses = np.interp(np.arange(0.05, 100, 0.1), curve["volume_percent"], curve["dose_gy"])  # as Cao 2020
         assert item["predicted_gy"] == approx(np.mean(doses ** item["a"]) ** (1 / item["a"]), rel=1e-3)
         assert item["dose_gy"] == approx(0.97 * item["c_oar"] * item["predicted_gy"]) and item["limited_by"] is None
     assert objectives["helper_structures"]["Rectum-PTV"] == {"minus": ["Rectum", "PTV_7800"]}
