@@ -138,9 +138,10 @@ class Sitting:
         self._tell(*unrecorded)
 
     def predict_dose(self) -> None:
+        """Some methods predict curves only."""
         forecast = self._forecast()
-        with suppress(InputError):  # some methods predict curves only
-            self.state = replace(self.state, predicted=forecast.model.predict(forecast.patient, True).dose)
+        dose = forecast.prediction.make_dose() if forecast.prediction.make_dose else None
+        self.state = replace(self.state, predicted=dose and dose.on(forecast.patient.dose_grid))
 
     def compare(self, name: str) -> None:
         other = self._before if name == BEFORE else self._system.read_other_dose(name)
