@@ -22,6 +22,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that no worker is left alone with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_openkbp.py")
+
+
 def made_once(name, tmp_path_factory, fill):
     """For all workers of one run."""
     base = tmp_path_factory.getbasetemp()

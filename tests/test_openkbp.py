@@ -1,6 +1,6 @@
 """The main job on real anatomy, scored by the data set's own scorer.
 
-To keep the suite short it trains on half of the plans; benchmarks/default_method.py uses all.
+To keep the suite short it trains on a third of the plans; benchmarks/default_method.py uses all.
 """
 
 import json
@@ -16,9 +16,9 @@ from running import SHARED_DATA, read, run, run_apart
 @pytest.fixture(scope="module")
 def head_neck(real, tmp_path_factory):
     path = tmp_path_factory.mktemp("openkbp") / "head-neck.model"
-    half = sorted((real / "openkbp/train").iterdir())[::2]
-    result = run_apart("train", *half, "--protocol", "head-neck", "-o", path)
-    assert result.status == 0 and "98 plans" in result.out, result.err
+    third = sorted((real / "openkbp/train").iterdir())[::3]
+    result = run_apart("train", *third, "--protocol", "head-neck", "-o", path)
+    assert result.status == 0 and "66 plans" in result.out, result.err
     return path
 
 

@@ -47,7 +47,8 @@ def test_an_earlier_model_stays_whole(demo, model_path, tmp_path, mishap):
     (tmp_path / "ours.model").write_bytes(model_path.read_bytes())
     cases = sorted((demo / "library").iterdir())[:6]
     in_one_process = f"import os; os.environ['LOKY_MAX_CPU_COUNT'] = '1'\n{mishap}"
-    result = run_apart("train", *cases, "--protocol", "prostate", "-o", tmp_path / "ours.model", before=in_one_process)
+    options = "--protocol", "prostate", "--method", "svdl-median", "-o", tmp_path / "ours.model"
+    result = run_apart("train", *cases, *options, before=in_one_process)
     assert result.is_refusal("cannot be written") if mishap == FULL_DISK else result.status == -signal.SIGKILL
     assert list(visible(tmp_path)) == ["ours.model"] and load_model(tmp_path / "ours.model").validation.plans == 12
 
@@ -68,9 +69,14 @@ def test_a_name_stays_text_in_every_output(case, model_path, tmp_path):
 
 def test_no_command_opens_a_connection_or_prints_an_identifier(demo, case, tmp_path):
     watch = """
-import os, sys
+import atexit, os, sys, traceback
 os.environ["LOKY_MAX_CPU_COUNT"] = "1"
-sys.addaudithook(lambda event, _: event.startswith("socket.") and os._exit(99))"""
+# Where requests is installed, pydicom imports it, and its urllib3 asks whether the machine has IPv6. Nothing is sent.
+def is_probe(event):
+    callers = {frame.name for frame in traceback.extract_stack()}
+    return event in ("socket.__new__", "socket.bind") and "_has_ipv6" in callers
+sys.addaudithook(lambda event, _: event.startswith("socket.") and not is_probe(event) and os._exit(99))
+atexit.register(lambda: "logfire" in sys.modules and os._exit(98))"""
     secrets = {"PatientName": "Zyxwv^Quux", "PatientID": "ID987654", "PatientBirthDate": "19430219"}
     for path in case.iterdir():
         with editing(path) as dataset:

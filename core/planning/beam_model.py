@@ -30,6 +30,7 @@ class BeamSettings:
     wide_sigma_mm: float = 22.0
     wide_share: float = 0.16
     ray_step_mm: float = 3.0
+    is_upright: bool = False  # fluence maps then lie alike in a head-first and a feet-first patient
 
 
 class BeamModel:
@@ -37,7 +38,8 @@ class BeamModel:
 
     def __init__(self, beams: Sequence[Beam], body: Region, targets: Region, settings: BeamSettings) -> None:
         self.settings = settings
-        self.views = sample_views(beams, settings.arc_step_deg)
+        views = sample_views(beams, settings.arc_step_deg)
+        self.views = [view.upright() for view in views] if settings.is_upright else views
         body_grid = Grid.filling(bounds_mm(body), settings.ray_step_mm)
         water = Voxelizer(body_grid).share(body)
         target_grid = Grid.filling(bounds_mm(targets), settings.beamlet_mm / 2)

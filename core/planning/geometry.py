@@ -1,7 +1,7 @@
 """Where a beam comes from, in patient axes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,11 @@ class View:
     source_mm: Array
     axes: Array
     source_distance_mm: float
+
+    def upright(self) -> "View":
+        """Turned half way round its own axis, if its length runs towards the feet."""
+        is_upside_down = tuple(self.axes[0].round(4)) < (0, 0, 0)
+        return replace(self, axes=self.axes * [[-1], [-1], [1]]) if is_upside_down else self
 
 
 def view_of(beam: Beam, gantry_deg: float) -> View:

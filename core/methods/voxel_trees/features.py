@@ -27,10 +27,13 @@ def dose_of(rows: Array, difference: Array) -> Array:
 
 
 class Features:
-    """The first three `fluences` are an open field, light and heavy sparing. The `usual` give the quick dose."""
+    """The first three `fluences` are an open field, light and heavy sparing. The `usual` give the quick dose.
 
-    def __init__(self, scene: Scene, fluences: Sequence[Array], usual: slice) -> None:
-        self.scene, self._fluences = scene, fluences
+    A target within `tie_mm` of the midline counts as left, so that rounding does not choose its side.
+    """
+
+    def __init__(self, scene: Scene, fluences: Sequence[Array], usual: slice, tie_mm: float) -> None:
+        self.scene, self._fluences, self._tie_mm = scene, fluences, tie_mm
         inside = np.flatnonzero(scene.in_body)
         self.doses = np.zeros((len(fluences), scene.grid.size), np.float32)
         self.doses[:, inside] = scene.beams.doses(fluences, scene.grid.points_mm(inside))
@@ -63,7 +66,8 @@ class Features:
         scene, grid = self.scene, self.scene.grid
         top_centre = grid.points_mm(np.flatnonzero(scene.level_shares[0])).mean(0)
         midline = grid.points_mm(np.flatnonzero(scene.in_body))[:, 2].mean()
-        return grid.points_mm(np.flatnonzero(scene.level_shares[-1])), midline, 1 if top_centre[2] >= midline else -1
+        side = 1 if top_centre[2] >= midline - self._tie_mm else -1
+        return grid.points_mm(np.flatnonzero(scene.level_shares[-1])), midline, side
 
     @property
     def side(self) -> int:

@@ -66,7 +66,7 @@ def _quick_fluences(scene: Scene) -> list[Array]:
 @lru_cache(maxsize=1)
 def _features(patient: Patient) -> Features:
     scene = Scene(patient, _BEAM)
-    return Features(scene, _quick_fluences(scene), usual=slice(1, 3))
+    return Features(scene, _quick_fluences(scene), usual=slice(1, 3), tie_mm=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,9 @@ from .quick_plans import QuickPlanner
 from .rays import Rays
 from .scene import Scene
 
-_BEAM = BeamSettings(arc_step_deg=20.0, attenuation_per_mm=0.004, surface_dose=0.6, wide_sigma_mm=15.0, wide_share=0.11)
+_BEAM = BeamSettings(
+    arc_step_deg=20.0, attenuation_per_mm=0.004, surface_dose=0.6, wide_sigma_mm=15.0, wide_share=0.11, is_upright=True
+)
 _POINTS = PointCounts(target=9000, near=5000, far=4000, organ=600)
 _PLANS = ("open", "light", "heavy", "usual", "modulated", "tight")
 _ALONG_RAYS = (
@@ -35,7 +37,7 @@ class Inputs:
         points = PlanPoints(scene, _POINTS)
         plans = QuickPlanner(scene, points).plans()
         fluences = {name: points.operator.fluence(plans[name]) for name in _PLANS}
-        self.features = Features(scene, list(fluences.values()), usual=slice(3, 4))
+        self.features = Features(scene, list(fluences.values()), usual=slice(3, 4), tie_mm=1e-3)
         self._open_dose = float(points.prescribed[points.in_target].mean())
         missed = np.abs(points.operator.forward(plans["usual"]) - points.prescribed)[points.in_target]
         self._difficulty = {
