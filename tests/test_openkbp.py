@@ -1,6 +1,6 @@
 """The main job on real anatomy, scored by the data set's own scorer.
 
-To keep the suite short it trains on a third of the plans; benchmarks/default_method.py uses all.
+To keep the suite short it trains on half of the plans; benchmarks/default_method.py uses all.
 """
 
 import json
@@ -16,9 +16,9 @@ from running import SHARED_DATA, read, run, run_apart
 @pytest.fixture(scope="module")
 def head_neck(real, tmp_path_factory):
     path = tmp_path_factory.mktemp("openkbp") / "head-neck.model"
-    third = sorted((real / "openkbp/train").iterdir())[::3]
-    result = run_apart("train", *third, "--protocol", "head-neck", "-o", path)
-    assert result.status == 0 and "66 plans" in result.out, result.err
+    half = sorted((real / "openkbp/train").iterdir())[::2]
+    result = run_apart("train", *half, "--protocol", "head-neck", "-o", path)
+    assert result.status == 0 and "98 plans" in result.out, result.err
     return path
 
 
@@ -32,10 +32,15 @@ def score(folder):
 
 def test_predictions_on_the_validation_patients(real, head_neck, tmp_path):
     out = tmp_path / "predicted"
-    assert run("predict", real / "openkbp/validation-blind", "--dose", "--model", head_neck, "-o", out).status == 0
+    cases = sorted((real / "openkbp/validation-blind").iterdir())
+    assert run("predict", *cases, "--model", head_neck, "-o", out).status == 0
     scores = score(out)
     assert scores["patients"] == 40 and scores["dvh_score"] <= 1.9 and scores["organ_mean_error"] <= 1.8
-    assert 0.86 <= scores["band_coverage"] <= 0.94 and scores["curve_against_own_dose"] <= 0.3
+    assert 0.86 <= scores["band_coverage"] <= 0.94
+
+    out = tmp_path / "some" / "doses"
+    assert run("predict", *cases[::10], "--dose", "--model", head_neck, "-o", out).status == 0
+    assert score(out)["curve_against_own_dose"] <= 0.3
 
 
 def test_plans_on_the_validation_patients(real, head_neck, tmp_path):

@@ -47,7 +47,7 @@ def test_an_earlier_model_stays_whole(demo, model_path, tmp_path, mishap):
     (tmp_path / "ours.model").write_bytes(model_path.read_bytes())
     cases = sorted((demo / "library").iterdir())[:6]
     in_one_process = f"import os; os.environ['LOKY_MAX_CPU_COUNT'] = '1'\n{mishap}"
-    options = "--protocol", "prostate", "--method", "svdl-median", "-o", tmp_path / "ours.model"
+    options = "--protocol", "prostate", "-o", tmp_path / "ours.model"
     result = run_apart("train", *cases, *options, before=in_one_process)
     assert result.is_refusal("cannot be written") if mishap == FULL_DISK else result.status == -signal.SIGKILL
     assert list(visible(tmp_path)) == ["ours.model"] and load_model(tmp_path / "ours.model").validation.plans == 12
