@@ -32,15 +32,10 @@ def score(folder):
 
 def test_predictions_on_the_validation_patients(real, head_neck, tmp_path):
     out = tmp_path / "predicted"
-    cases = sorted((real / "openkbp/validation-blind").iterdir())
-    assert run("predict", *cases, "--model", head_neck, "-o", out).status == 0
+    assert run("predict", real / "openkbp/validation-blind", "--dose", "--model", head_neck, "-o", out).status == 0
     scores = score(out)
     assert scores["patients"] == 40 and scores["dvh_score"] <= 1.9 and scores["organ_mean_error"] <= 1.8
-    assert 0.86 <= scores["band_coverage"] <= 0.94
-
-    out = tmp_path / "some" / "doses"
-    assert run("predict", *cases[::10], "--dose", "--model", head_neck, "-o", out).status == 0
-    assert score(out)["curve_against_own_dose"] <= 0.3
+    assert 0.86 <= scores["band_coverage"] <= 0.94 and scores["curve_against_own_dose"] <= 0.3
 
 
 def test_plans_on_the_validation_patients(real, head_neck, tmp_path):

@@ -12,7 +12,7 @@ from ...link import frames
 from . import reading, writing
 from .plan import OpenPlan, Refusal
 
-_OLDEST = 11
+_OLDEST = 12  # 11B
 _READS = {
     "plan": reading.plan,
     "structures": reading.structures,
@@ -71,7 +71,7 @@ class Shell:
         ui = self._current("ui")
         version = "" if ui is None else str(ui.GetApplicationVersion())
         if version and int(version.split(".")[0]) < _OLDEST:
-            raise Refusal(f"RayStation {version} is too old; priorplan needs 11A or later.")
+            raise Refusal(f"RayStation {version} is too old; priorplan needs 11B or later.")
         if self._is_harvest and not self._has_opened and self._current("Patient") is not None:
             raise Refusal("Close the patient first: a harvest opens other patients in its place.")
         return {"system": "RayStation", "version": version, "user": getpass.getuser()}
