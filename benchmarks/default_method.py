@@ -1,22 +1,21 @@
 """The default method on OpenKBP: accuracy, cost, small libraries, flags and a library with poor plans.
 
-Usage: python benchmarks/default_method.py DICOM SCORER WORK STUDY... [--plans N]
-DICOM holds train/, validation/ and validation-blind/. SCORER is the folder with score.py and the packed patients.
+Usage: python benchmarks/default_method.py DICOM WORK STUDY... [--plans N]
+DICOM is what openkbp_to_dicom.py wrote.
 WORK keeps the model of `full`, and its predictions, which the other studies use.
 """
 
 import argparse
-import json
-import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import numpy as np
+from openkbp_scores import read_curves, references, score, score_organ_curve
 from timing import PRIORPLAN, median_of, row, timed
 from worse_plans import Degraded, Judged, added_dose_trials, replanning_trials
 
@@ -42,7 +41,6 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Studies:
     dicom: Path
-    scorer: Path
     work: Path
     plans: int
 
@@ -54,20 +52,17 @@ class Studies:
         training, blind, out = self._train(self.model), self.dicom / "validation-blind", self.work / "predicted"
         print(f"{training}; the model has {self.model.stat().st_size:,} bytes")
         timed(PRIORPLAN, "predict", blind, "--dose", "--model", self.model, "-o", out)
-        print(self._score(out))
+        print(score(out, self.dicom))
         one = median_of(5, PRIORPLAN, "predict", blind / "pt_201", "--model", self.model, "-o", self.work / "one")
         print(f"predict for one case: {one.seconds:.1f} s")
 
     def bands(self) -> None:
         """Within each kind of organ, so that the kind alone cannot explain the width."""
-        sys.path.insert(0, str(self.scorer))
-        import score
-
         by_organ = defaultdict(lambda: defaultdict(list))
-        for patient in map(score.openkbp.load, sorted(self.scorer.glob("openkbp/validation/*.npz.xz"))):
-            curves = json.loads((self.work / "predicted" / patient.name / "prediction.json").read_text())["structures"]
-            for name in patient.masks.keys() & score.EUD_A.keys():
-                score.score_curves(replace(patient, masks={name: patient.masks[name]}), curves, None, by_organ[name])
+        for patient in references(self.dicom):
+            curves = read_curves(self.work / "predicted", patient)
+            for name in patient.organs:
+                score_organ_curve(patient, name, curves[name], by_organ[name])
         names = ["band_width", "organ_curve_error", "band_coverage"]
         tables = [np.array(sorted(zip(*(own[name] for name in names), strict=True))) for own in by_organ.values()]
         row("Third", *names)
@@ -139,9 +134,6 @@ class Studies:
         results = _each(lambda member: job(member, model), self._members("validation"))
         return {key: [each for own in results for each in own[key]] for key in results[0]}
 
-    def _score(self, folder: Path) -> dict[str, float]:
-        return json.loads(subprocess.check_output([sys.executable, self.scorer / "score.py", folder]))
-
     def _score_curves(self, models: Sequence[Model]) -> list[dict[str, float]]:
         """As `predict` writes them. A patient's quick plans are made once for all models."""
 
@@ -154,7 +146,7 @@ class Studies:
 
         with TemporaryDirectory() as out:
             _each(predict, self._members("validation-blind"))
-            return [self._score(Path(out, str(index))) for index in range(len(models))]
+            return [score(Path(out, str(index)), self.dicom) for index in range(len(models))]
 
 
 def _prior_plan(member: Exported) -> PriorPlan:
@@ -175,7 +167,7 @@ def _flagged(trials: Sequence[Judged], percent: float = PROTOCOL.flags.false_ala
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for folder in ("dicom", "scorer", "work"):
+    for folder in ("dicom", "work"):
         parser.add_argument(folder, type=Path)
     parser.add_argument(
         "studies", nargs="+", choices=["full", "bands", "again", "small", "flags", "replans", "degraded"]
@@ -185,4 +177,4 @@ if __name__ == "__main__":
     given.work.mkdir(parents=True, exist_ok=True)
     for study in given.studies:
         print(f"\n{study}", flush=True)
-        getattr(Studies(given.dicom, given.scorer, given.work, given.plans), study)()
+        getattr(Studies(given.dicom, given.work, given.plans), study)()

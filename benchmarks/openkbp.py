@@ -1,17 +1,15 @@
 """Every method, trained on OpenKBP's training patients and scored on its validation patients.
 
-Usage: python benchmarks/openkbp.py DICOM SCORER [METHOD...]
-DICOM holds train/ and validation-blind/. SCORER is the folder with score.py and the packed validation patients.
+Usage: python benchmarks/openkbp.py DICOM [METHOD...]
+DICOM is what openkbp_to_dicom.py wrote.
 """
 
-import json
 import sys
 import tempfile
 import time
 from pathlib import Path
-from types import ModuleType
 
-import numpy as np
+from openkbp_scores import score
 from timing import PRIORPLAN, median_of, row, timed
 
 from priorplan.core import workflow
@@ -21,21 +19,6 @@ from priorplan.plugin.members import exported
 from priorplan.plugin.settling import Settled
 
 WITH_DOSE = ("voxel-trees", "voxel-distance", "svdl-median")
-
-
-def dvh_score_of_curves(score: ModuleType, packed: Path, predictions: Path) -> float:
-    """The scorer takes this from a 3D dose only, so its own metrics are read off the predicted curves."""
-    errors = []
-    for patient in map(score.openkbp.load, sorted(packed.glob("*.npz.xz"))):
-        curves = json.loads((predictions / patient.name / "prediction.json").read_text())["structures"]
-        for name in patient.masks.keys() & score.LIMITS.keys():
-            hottest = 100 * max(1, round(100 / patient.spacing_mm.prod())) / patient.masks[name].sum()
-            curve = curves[name]["volume_percent"], curves[name]["dose_gy"]
-            ours = np.interp([99, 95, 1], *curve)
-            if name not in score.openkbp.TARGETS:
-                ours = np.array([np.interp(hottest, *curve), np.interp(score.VOLUMES, *curve).mean()])
-            errors += list(np.abs(ours - score.challenge_metrics(patient, name, patient.dose_gy)))
-    return float(np.mean(errors))
 
 
 def seconds_to_predict(model_path: Path, cases: Path) -> float:
@@ -48,11 +31,8 @@ def seconds_to_predict(model_path: Path, cases: Path) -> float:
     return max(seconds)
 
 
-def main(dicom: Path, scorer: Path, methods: list[str], work: Path) -> None:
-    sys.path.insert(0, str(scorer))
-    import score
-
-    blind, packed, library = dicom / "validation-blind", scorer / "openkbp/validation", work / "library"
+def main(dicom: Path, methods: list[str], work: Path) -> None:
+    blind, library = dicom / "validation-blind", work / "library"
     filling = timed(PRIORPLAN, "library", "add", library, dicom / "train", "--protocol", "head-neck")
     print(f"Filling the library: {filling.seconds:.0f} s\n")
     row("Method", "Dose", "DVH", "Mean", "Curve", "EUD", "In band", "Band width", "Train s", "Predict s", "Command s")
@@ -60,11 +40,11 @@ def main(dicom: Path, scorer: Path, methods: list[str], work: Path) -> None:
         model, out = work / f"{method}.model", work / method
         training = timed(PRIORPLAN, "train", library, "--method", method, "-o", model)
         timed(PRIORPLAN, "predict", blind, "--model", model, "-o", out, *["--dose"] * (method in WITH_DOSE))
-        found = score.score(out, packed)
+        found = score(out, dicom)
         row(
             f"`{method}`",
             found.get("dose_score", ""),
-            found.get("dvh_score") or dvh_score_of_curves(score, packed, out),
+            found.get("dvh_score", found["dvh_score_of_curves"]),
             *(found[f"organ_{error}_error"] for error in ("mean", "curve", "eud")),
             f"{found['band_coverage']:.0%}",
             f"{found['band_width']:.1f}",
@@ -83,10 +63,10 @@ def main(dicom: Path, scorer: Path, methods: list[str], work: Path) -> None:
             run = timed(
                 PRIORPLAN, "plan", blind, *use, work / objectives, "--objectives", objectives, allowed=(0, 1, 2)
             )
-            found = {k: v for k, v in score.score(work / objectives, packed).items() if "criteria" in k or "minus" in k}
+            found = {k: v for k, v in score(work / objectives, dicom).items() if "criteria" in k or "minus" in k}
             print(f"Planned with {objectives} objectives in {run.seconds:.0f} s: {found}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or list(METHODS), Path(folder))
+        main(Path(sys.argv[1]), sys.argv[2:] or list(METHODS), Path(folder))

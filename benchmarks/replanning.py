@@ -1,9 +1,9 @@
 """The re-planning study in pyRadPlan, and the built-in optimizer against pyRadPlan's.
 
-Usage: python benchmarks/replanning.py head-neck WORK MODEL DICOM SCORER
+Usage: python benchmarks/replanning.py head-neck WORK MODEL DICOM
        python benchmarks/replanning.py prostate WORK [PHANTOMS]
        python benchmarks/replanning.py speed MODEL CASE...
-DICOM and SCORER are as for openkbp.py. WORK keeps the plans and the influence matrices (about 12 GB for head-neck), so
+DICOM is what openkbp_to_dicom.py wrote. WORK keeps the plans and the influence matrices (about 12 GB for head-neck), so
 a second run with another model only makes the plans whose objectives have changed.
 """
 
@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from openkbp_scores import score
 from threadpoolctl import threadpool_limits
 from timing import PRIORPLAN, row, timed
 
@@ -68,10 +69,7 @@ def study(cases: Path, model: Path, work: Path, name: str) -> None:
         print(f"  {organ}: {error['mean']:+.1f} ± {error['sd'] or 0:.1f} Gy")
 
 
-def head_neck(work: str, model: str, dicom: str, scorer: str) -> None:
-    sys.path.insert(0, scorer)
-    import score
-
+def head_neck(work: str, model: str, dicom: str) -> None:
     study(Path(dicom, "validation-blind"), Path(model), Path(work), "head-neck")
     keys = (
         "target_criteria_met",
@@ -81,7 +79,7 @@ def head_neck(work: str, model: str, dicom: str, scorer: str) -> None:
     print()
     row("Arm", *keys)
     for name in (Arm.parse(arm).name for arm in ARMS):
-        found = score.score(Path(work, "head-neck", name), Path(scorer, "openkbp/validation"))
+        found = score(Path(work, "head-neck", name), Path(dicom))
         row(name, *(f"{found[key]:.3f}" for key in keys))
 
 
