@@ -29,6 +29,8 @@ from priorplan.core.structure import Contours, Structure
 # The copy of the data set that docs/results.md was measured on lacks these.
 LEFT_OUT = ("pt_38", "pt_138", "pt_153", "pt_174")
 SIDE = 128
+# As that copy was stored. Training orders plans by a digest of their DVHs, so a dose's last bit moves the folds.
+DOSE_SCALING = 0.002
 # In place of the labels of a phantom, whose dose is known by its comment as one of the built-in beam model.
 LABELS = {
     "RS.dcm": item(StructureSetLabel="OpenKBP"),
@@ -113,6 +115,10 @@ def _export(case: Case, dose: Dose, folder: Path) -> None:
     files = {name: dcmread(BytesIO(content)) for name, content in case_files(case, dose).items()}
     for name, labels in LABELS.items():
         files[name].update(labels)
+    pixels = np.rint(dose.gy / DOSE_SCALING).astype("<u2").tobytes()
+    files["RD.dcm"].update(
+        item(PixelData=pixels, DoseGridScaling=DOSE_SCALING, BitsAllocated=16, BitsStored=16, HighBit=15)
+    )
     write_files(folder, {name: encode(dataset) for name, dataset in files.items()})
 
 
@@ -140,5 +146,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("download", type=Path)
     parser.add_argument("dicom", type=Path)
-    parser.add_argument("--in-full", action="store_true", help=f"keep {', '.join(LEFT_OUT)}, and round no dose")
+    parser.add_argument(
+        "--in-full", action="store_true", help=f"keep {', '.join(LEFT_OUT)}, and the doses' finer digits"
+    )
     convert(**vars(parser.parse_args()))

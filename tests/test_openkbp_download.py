@@ -8,6 +8,9 @@ from openkbp_to_dicom import convert
 from pytest import approx
 from running import metrics
 
+from priorplan.plugin.members import exported
+from priorplan.plugin.settling import Settled
+
 
 @pytest.fixture(autouse=True)
 def in_this_process():
@@ -48,7 +51,7 @@ def test_axes_holes_rounding_and_who_is_left_out(tmp_path):
 
 
 def test_a_real_patient_comes_back_as_the_results_were_measured_on(real, tmp_path):
-    before = read_reference(real / "openkbp/validation/pt_202")
+    before = read_reference(measured := real / "openkbp/validation/pt_202")
 
     def as_published(volume):
         return np.moveaxis(volume[::-1], 0, 2)
@@ -57,7 +60,10 @@ def test_a_real_patient_comes_back_as_the_results_were_measured_on(real, tmp_pat
     for split in ("train", "validation"):
         write_patient(tmp_path, split, "pt_202", before.spacing_mm[[1, 2, 0]], masks, as_published(before.dose_gy))
     convert(tmp_path, tmp_path / "dicom")
-    after = read_reference(tmp_path / "dicom/validation/pt_202")
-    np.testing.assert_equal((after.masks, after.body), (before.masks, before.body))
-    for name in ("origin_mm", "spacing_mm", "dose_gy"):
-        np.testing.assert_allclose(getattr(after, name), getattr(before, name), atol=1e-6)
+    after = read_reference(converted := tmp_path / "dicom/validation/pt_202")
+    np.testing.assert_equal(vars(after), vars(before))
+    planned = (exported([folder], Settled())[0].open().read_case() for folder in (converted, measured))
+    ours, theirs = (
+        (case.beams, case.fractions, [(p.structure.name, p.dose_gy) for p in case.prescriptions]) for case in planned
+    )
+    assert ours == theirs
