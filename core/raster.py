@@ -58,8 +58,10 @@ def slab_layers(contours: Contours, planes: Array, z_mm: Array) -> Array:
 
 
 def stack_layers(layers: Array) -> Array:
-    by_voxel = np.moveaxis(layers.reshape(-1, SAMPLES, *layers.shape[1:]), 1, -1)
-    return np.ascontiguousarray(by_voxel, "<u2").view("<u8")[..., 0]
+    by_voxel = np.empty((len(layers) // SAMPLES, *layers.shape[1:], SAMPLES), "<u2")
+    for layer in range(SAMPLES):  # several times as fast as one transposed copy
+        by_voxel[..., layer] = layers[layer::SAMPLES]
+    return by_voxel.view("<u8")[..., 0]
 
 
 def fill_planes(contours: Contours, grid: Grid) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydicom.dataset import Dataset
+from pydicom.tag import BaseTag
 
 from ...core.case import UNREADABLE
 from ...core.limits import require_within
@@ -12,8 +13,8 @@ from ...core.structure import Role, Structure
 from ..outlines import axial_outlines, contours_of, role_of
 from .files import RtFile, reading
 
-_CONTOUR_DATA = 0x30060050
-_CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+_GEOMETRIC_TYPE, _NUMBER_OF_POINTS, _CONTOUR_DATA = map(BaseTag, (0x30060042, 0x30060046, 0x30060050))
+_CLOSED = (b"CLOSED_PLANAR", b"CLOSEDPLANAR_XOR")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def read_structures(file: RtFile) -> StructureSet:
         for item in dataset.ROIContourSequence:
             contours.get(int(item.ReferencedROINumber), []).extend(item.get("ContourSequence") or ())
         require_within(sum(map(len, contours.values())), "contours")
-        points = sum(_contour_text(contour).count(b"\\") + 1 for drawn in contours.values() for contour in drawn) // 3
+        points = sum(_text(contour).count(b"\\") + 1 for drawn in contours.values() for contour in drawn) // 3
         require_within(points, "contour points")
         outlines = {number: _outlines(drawn, names[number]) for number, drawn in contours.items()}
         frames = {str(roi.get("ReferencedFrameOfReferenceUID") or "") for roi in rois if outlines[int(roi.ROINumber)]}
@@ -66,19 +67,19 @@ def read_structures(file: RtFile) -> StructureSet:
         return StructureSet(structures, tuple(passed_over), frozenset(frames - {""}))
 
 
-def _contour_text(contour: Dataset) -> bytes:
+def _text(contour: Dataset, tag: BaseTag = _CONTOUR_DATA) -> bytes:
     """The stored text: pydicom's own parsing makes an object of each number, and cannot decode VR UN."""
-    element = contour.get_item(_CONTOUR_DATA, keep_deferred=True)
+    element = contour.get_item(tag, keep_deferred=True)
     return b"" if element is None else (element.value or b"").strip(b"\0 ")
 
 
 def _outlines(contours: list[Dataset], name: str) -> list[Outline] | None:
     polygons = []
     for contour in contours:
-        if str(contour.get("ContourGeometricType", "")).upper() not in _CLOSED or not (text := _contour_text(contour)):
+        if _text(contour, _GEOMETRIC_TYPE).upper() not in _CLOSED or not (text := _text(contour)):
             continue
         points = np.array(text.split(b"\\"), float).reshape(-1, 3)
-        if len(points) < int(contour.get("NumberOfContourPoints") or 0):
+        if len(points) < float(_text(contour, _NUMBER_OF_POINTS) or 0):
             raise ValueError(f"a contour of '{name}' has fewer points than it states")
         polygons.append(points)
     return axial_outlines(polygons, name)
@@ -89,5 +90,5 @@ def _why_no_volume(contours: list[Dataset], outlines: list[Outline] | None) -> s
         return UNREADABLE
     if outlines:
         return "of unknown slice thickness"
-    kinds = {str(contour.get("ContourGeometricType", "")).upper() for contour in contours}
-    return "empty" if not kinds else "a point" if kinds == {"POINT"} else "not a closed contour"
+    kinds = {_text(contour, _GEOMETRIC_TYPE).upper() for contour in contours}
+    return "empty" if not kinds else "a point" if kinds == {b"POINT"} else "not a closed contour"

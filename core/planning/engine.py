@@ -11,7 +11,6 @@ from ..preparation import dose_grid_for, grid_holding
 from ..structure import Structure
 from ..voxels import Voxelizer
 from .beam_model import BeamSettings
-from .optimizer import optimize
 
 
 class Engine(Protocol):
@@ -25,6 +24,8 @@ class BuiltIn:
     beamlet_mm: float = BeamSettings.beamlet_mm
 
     def dose(self, objectives: Sequence[Objective], case: Case, body: Structure) -> Dose:
+        from .optimizer import optimize  # with scipy.sparse, which a prediction does without
+
         dose_grid = dose_grid_for(case, body)
         # An organ that leaves the dose grid is spared as a whole all the same.
         grid = grid_holding([item.region for item in objectives if item.region is not body], dose_grid)

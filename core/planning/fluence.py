@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 from threadpoolctl import ThreadpoolController
 
 from ..grid import Array, even_draw
@@ -23,6 +22,8 @@ def open_field(operator: PointDose, wanted: Array) -> Array:
 
 def optimize_fluence(operator: PointDose, cost: Cost, start: Array, stiffness: Array, steps: int) -> Array:
     """Non-negative beamlets that lower the cost. `stiffness` is roughly its second derivative at each point."""
+    from scipy.optimize import Bounds, minimize  # slow to import, and a prediction does without it
+
     curvature = operator.transposed(stiffness).astype(float)
     scale = 1 / np.sqrt(curvature + 0.1 * curvature.mean())
 

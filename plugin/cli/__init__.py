@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -47,6 +49,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows log cannot hold every structure name
     signal.signal(signal.SIGINT, _stop)
+    # The libraries make a million objects that live to the end. Searching them for garbage took a sixth of a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except _Stopped:

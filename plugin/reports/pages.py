@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, is_dataclass
 from importlib.metadata import version
+from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
@@ -10,7 +11,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..protocols import TEMPLATES
-from . import plots
+from . import colours
 
 FORMAT = 1
 
@@ -25,10 +26,21 @@ _PAGES.filters["number"] = lambda value, decimals=1, sign="": "–" if value is 
 _PAGES.filters["percent"] = lambda share: "–" if share is None else f"{100 * share:.0f}%"
 _PAGES.filters["rule"] = lambda rule: str(rule).replace("<=", "≤").replace(">=", "≥")
 _PAGES.filters["folder"] = lambda name: quote(name, safe="", errors="replace")
+_PAGES.filters["paired"] = lambda x, y: np.column_stack([x, y]).astype(float).round(2).tolist()
+
+
+def _load_plots() -> ModuleType:
+    """Only a page that needs Matplotlib waits for it."""
+    from . import plots
+
+    return plots
+
+
+_PAGES.globals |= {"colours": colours, "load_plots": _load_plots}
 
 
 def page(template: str, **content: Any) -> bytes:
-    text = _PAGES.get_template(template).render(plots=plots, version=version("priorplan"), **content)
+    text = _PAGES.get_template(template).render(version=version("priorplan"), **content)
     return text.encode(errors="replace")
 
 

@@ -13,16 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...core.analysis.statistics import Agreement
-from ...core.dvh import VOLUME_PERCENT, Dvh
+from ...core.dvh import VOLUME_PERCENT
 from ...core.grid import Array
 from ...core.methods.dose_at_distance import DoseAtDistance
-from ...core.model import PredictedDvh
 from ...core.peers import DOSE_BINS, Neighbours, volume_percent_at
-
-PREDICTED, BAND, PLANNED, FLAGGED, GOAL, BEST = "#2a6fb0", "#cfe1f2", "#1c1f23", "#c0301c", "#7a828a", "#23793d"
-SIDES = (PREDICTED, "#d9730d")
-
-Mark = tuple[float, float, bool]  # dose, volume in percent, and whether it is a hard limit
+from .colours import FLAGGED, GOAL, GRID, PLANNED, PREDICTED, SIDES
+from .dvh_plots import DvhPlot
 
 
 def _axes(across: str, up: str, width: float = 3.1, height: float = 2.15) -> Axes:
@@ -35,7 +31,7 @@ def _styled(axes: Axes, across: str, up: str) -> Axes:
     axes.set_ylabel(up, fontsize=8, labelpad=1)
     axes.tick_params(labelsize=8)
     axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
-    axes.grid(color="#e6e9ec", linewidth=0.6)
+    axes.grid(color=GRID, linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
@@ -56,29 +52,13 @@ def svg(axes: Axes) -> Markup:
     return Markup("<svg" + text.getvalue().partition("<svg")[2])
 
 
-def dvh(
-    predicted: PredictedDvh,
-    best_gy: Array | None,
-    planned: Dvh | None,
-    is_flagged: bool,
-    marks: Sequence[Mark],
-    dose_range_gy: tuple[float, float],
-    onto: Axes | None = None,
-) -> Axes:
-    axes, points = _dvh_axes(onto=onto), predicted.estimate.points
-    axes.set_xlim(dose_range_gy)
-    axes.fill_betweenx(VOLUME_PERCENT, predicted.lower_gy, predicted.upper_gy, color=BAND, linewidth=0)
-    if best_gy is not None:
-        axes.plot(best_gy, VOLUME_PERCENT, color=BEST, linestyle=":", linewidth=1.1)
-    if points is None:
-        axes.plot(predicted.dose_gy, VOLUME_PERCENT, color=PREDICTED, linestyle="--", linewidth=1.2)
-    else:
-        axes.plot(predicted.dvh.dose_at(points), points, "o", color=PREDICTED, markersize=4)
-    if planned is not None and planned.is_known:
-        axes.plot(planned.curve_gy(), VOLUME_PERCENT, color=FLAGGED if is_flagged else PLANNED, linewidth=1.6)
-    for dose_gy, percent, is_hard in marks:
-        if dose_gy <= dose_range_gy[1]:
-            axes.plot(dose_gy, percent, "v", color=FLAGGED if is_hard else GOAL, markersize=5, clip_on=False)
+def dvh(plot: DvhPlot, onto: Axes) -> Axes:
+    axes = _dvh_axes(onto=onto)
+    axes.set(xlim=plot.range_gy, xticks=plot.ticks_gy)
+    axes.fill(plot.band.dose_gy, plot.band.volume_percent, color=plot.band.colour, linewidth=0)
+    for trace in plot.traces:
+        style = {"linewidth": 1.6 if trace.style == "-" else 1.2, "markersize": 5, "clip_on": trace.style != "v"}
+        axes.plot(trace.dose_gy, trace.volume_percent, trace.style, color=trace.colour, **style)
     return axes
 
 

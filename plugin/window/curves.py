@@ -2,7 +2,6 @@
 
 from math import ceil
 
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -14,8 +13,8 @@ from ...core.dvh import VOLUME_PERCENT
 from ...core.patient import Organ
 from ...core.tuning import Tuning
 from ..clinic.state import State
-from ..reports import plots
-from ..reports.case import dvh_plots
+from ..reports import colours, plots
+from ..reports.dvh_plots import dvh_plots
 
 _AIM, _OTHER = "#d9730d", "#8a4fb5"
 _COLUMNS, _LEAST_ROW_PIXELS, _LEGEND_PIXELS = 3, 165, 44
@@ -51,8 +50,8 @@ class Curves(QScrollArea):
             self._rows = ceil(len(each_plot) / _COLUMNS)
             self.canvas.setMinimumHeight(self._rows * _LEAST_ROW_PIXELS + _LEGEND_PIXELS)
             for place, plot in enumerate(each_plot, 1):
-                axes: Axes = plot.draw(figure.add_subplot(self._rows, _COLUMNS, place))
-                colour = plots.FLAGGED if plot.is_flagged else plots.PLANNED
+                axes = plots.dvh(plot, figure.add_subplot(self._rows, _COLUMNS, place))
+                colour = colours.FLAGGED if plot.is_flagged else colours.PLANNED
                 axes.set_title(plot.part.name, fontsize=9, color=colour, parse_math=False, y=1, pad=3)
                 if state.rival and plot.part in state.rival.curves_gy:
                     axes.plot(state.rival.curves_gy[plot.part], VOLUME_PERCENT, color=_OTHER, linewidth=1.2)
@@ -108,12 +107,12 @@ def _legend(state: State) -> list[Line2D | Patch]:
         return Line2D([], [], color=colour, label=label, **style)  # pyright: ignore[reportArgumentType]
 
     return [
-        line("predicted", plots.PREDICTED, linestyle="--"),
-        Patch(color=plots.BAND, label=f"{BAND:.0%} band"),
+        line("predicted", colours.PREDICTED, linestyle="--"),
+        Patch(color=colours.BAND, label=f"{BAND:.0%} band"),
         line("α × predicted, and objectives (as cropped)", _AIM, marker="o"),
-        line("best of similar patients", plots.BEST, linestyle=":"),
-        line("hard limit", plots.FLAGGED, marker="v", linestyle=""),
-        line("goal", plots.GOAL, marker="v", linestyle=""),
-        *[line("this plan", plots.PLANNED)] * bool(state.dvhs),
+        line("best of similar patients", colours.BEST, linestyle=":"),
+        line("hard limit", colours.FLAGGED, marker="v", linestyle=""),
+        line("goal", colours.GOAL, marker="v", linestyle=""),
+        *[line("this plan", colours.PLANNED)] * bool(state.dvhs),
         *[line("the other plan", _OTHER)] * bool(state.rival),
     ]

@@ -1,0 +1,5 @@
+"""The colours of the reports and the window."""
+
+PREDICTED, BAND, PLANNED, FLAGGED, GOAL, BEST = "#2a6fb0", "#cfe1f2", "#1c1f23", "#c0301c", "#7a828a", "#23793d"
+GRID = "#e6e9ec"
+SIDES = (PREDICTED, "#d9730d")
