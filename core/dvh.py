@@ -111,26 +111,39 @@ def dvh_fine(region: Region, dose: Dose) -> Dvh:
         # Thin or scattered, such as a nerve or several metastases: most of its box is empty.
         grid = fine_grid(region, dose.grid, min(grid.size * 2 * _FEWEST_FILLED // filled, _MOST_FINE_VOXELS))
         share = Voxelizer(grid, morphed=True).share(region)
-    covered, at_nodes = dose.grid.covered(grid), _dose_at_nodes(share, grid, dose)
-    uncovered_cc = float(share[~covered].sum(dtype=float)) * grid.voxel_cc
-    sampled = covered & (share > 0)
-    at_centres = dose.grid.resample(dose.gy, grid)
-    at_cut_gy, share = at_centres[~covered & (share > 0)].max(initial=0), share[sampled]
+    filled, covered = share > 0, dose.grid.covered(grid)
+    sampled, cut = filled & covered, filled & ~covered
+    at_centres, at_nodes = dose.grid.resample(dose.gy, grid), _dose_at_nodes(share, grid, dose)
+    uncovered_cc, at_cut_gy = float(share[cut].sum(dtype=float)) * grid.voxel_cc, at_centres[cut].max(initial=0)
+    share = share[sampled]
     if not share.size:
         return Dvh.of(share, share, uncovered_cc)
     # A partly filled sample may have its centre outside, so the extremes come from inside and from the outline.
     reached = np.r_[at_centres[sampled][share >= min(0.5, share.max())], at_nodes, _dose_on_outline(region, dose)]
     low, high = reached.min(), reached.max()
-    body = Dvh.of(_off_centre(at_centres)[sampled].clip(low, high), share * grid.voxel_cc)
-    return Dvh(np.r_[high, body.dose_gy, low], np.r_[0, body.cc, 0], uncovered_cc, bool(at_cut_gy > high / 2))
+    dose_gy, share = _hottest_first(_off_centre(at_centres)[sampled].clip(low, high), share)
+    dose_gy, cc = np.concatenate([[high], dose_gy, [low]], dtype=float), np.concatenate([[0.0], share, [0.0]])
+    return Dvh(dose_gy, cc * grid.voxel_cc, uncovered_cc, bool(at_cut_gy > high / 2))
+
+
+def _hottest_first(dose_gy: Array, share: Array) -> tuple[Array, Array]:
+    """A pair of singles, read as one double, sorts by its second half: twice as fast as sorting indices."""
+    pairs = np.stack([share, dose_gy], axis=1, dtype="<f4")
+    pairs.view("<f8").sort(axis=0)
+    return pairs[::-1, 1], pairs[::-1, 0]
 
 
 def _off_centre(dose_gy: Array) -> Array:
     """Moves each sample within its voxel. At the centres, a gradient along an axis would give a DVH with steps."""
-    moved = dose_gy.copy()
+    moved, shift = dose_gy.copy(), np.empty_like(dose_gy)
     for axis in (axis for axis in range(3) if dose_gy.shape[axis] > 1):
+        # numpy.gradient, doubled, without the copies that would take most of the time.
+        values, rise = np.moveaxis(dose_gy, axis, 0), np.moveaxis(shift, axis, 0)
+        np.subtract(values[2:], values[:-2], out=rise[1:-1])
+        rise[0], rise[-1] = 2 * (values[1] - values[0]), 2 * (values[-1] - values[-2])
         shape = tuple(1 if other == axis else length for other, length in enumerate(dose_gy.shape))
-        moved += np.gradient(dose_gy, axis=axis) * (even_draw(shape) - 0.5).astype(np.float32)
+        shift *= (even_draw(shape) / 2 - 0.25).astype(np.float32)
+        moved += shift
     return moved
 
 

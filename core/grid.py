@@ -145,10 +145,13 @@ class Grid:
             return values
         along = [self.neighbours(axis, onto.centres_mm(axis)) for axis in range(3)]
         values = values[tuple(slice(before[0], after[-1] + 1) for before, after, _ in along)]
+        values = values.astype(np.result_type(values, np.float32), copy=False)
         for axis in (2, 1, 0):
             before, after, share = along[axis]
-            first = values.take(before - before[0], axis)
-            values = first + (values.take(after - before[0], axis) - first) * share.reshape(-1, *[1] * (2 - axis))
+            first, values = values.take(before - before[0], axis), values.take(after - before[0], axis)
+            values -= first
+            values *= share.reshape(-1, *[1] * (2 - axis))
+            values += first
         return values
 
     def covered(self, other: "Grid") -> Array:

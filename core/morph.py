@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from .grid import Array, Grid
-from .raster import SAMPLES, fill_planes, sample_planes, slab_layers, stack_layers
+from .raster import SAMPLES, fill_planes, sample_planes, stack_slabs
 from .structure import Contours
 
 _WORTH_IT = 2.5  # voxels per slice; on a coarser grid, slabs give the same
@@ -17,7 +17,8 @@ _WORTH_IT = 2.5  # voxels per slice; on a coarser grid, slabs give the same
 
 def rasterize_morphed(contours: Contours, grid: Grid) -> Array:
     planes, z = fill_planes(contours, grid), sample_planes(grid)
-    layers = slab_layers(contours, planes, z)
+    stacked = stack_slabs(contours, planes, z)
+    layers = stacked.view("<u2").reshape(len(stacked), -1, SAMPLES)
     areas, steps = np.bitwise_count(planes).sum((1, 2)).astype(float), np.diff(contours.z_mm)
     slopes = np.zeros(len(areas))
     for piece in np.split(np.arange(len(areas)), np.flatnonzero(~contours.is_joined) + 1):
@@ -47,8 +48,8 @@ def rasterize_morphed(contours: Contours, grid: Grid) -> Array:
         bits = (
             below & above | leaving * (progress < _turn(leaving, order)) | joining * (progress >= _turn(joining, order))
         )
-        layers.reshape(len(z), -1)[np.ix_(between, np.flatnonzero(changing))] = bits
-    return stack_layers(layers)
+        layers[between[:, None] // SAMPLES, np.flatnonzero(changing), between[:, None] % SAMPLES] = bits
+    return stacked
 
 
 def _turn(bits: Array, order: Array) -> Array:

@@ -32,7 +32,7 @@ def bits_of(share: Array) -> Array:
 
 def rasterize(shape: Contours | Occupancy, grid: Grid) -> Array:
     if isinstance(shape, Contours):
-        return stack_layers(slab_layers(shape, fill_planes(shape, grid), sample_planes(grid)))
+        return stack_slabs(shape, fill_planes(shape, grid), sample_planes(grid))
     if np.any(np.divide(shape.grid.spacing_mm, grid.spacing_mm) > 0.75):
         return bits_of(_shares_on(shape, grid))
     # Finer voxels tell where in a voxel the structure lies, so each eighth is filled apart.
@@ -51,17 +51,16 @@ def sample_planes(grid: Grid) -> Array:
     return (grid.centres_mm(0)[:, None] + np.unique(_OFFSETS) / SAMPLES * grid.spacing_mm[0]).ravel() + 1e-6
 
 
-def slab_layers(contours: Contours, planes: Array, z_mm: Array) -> Array:
-    slab = np.searchsorted(contours.slabs_mm[:, 0], z_mm) - 1
-    slab[z_mm > contours.slabs_mm[slab, 1]] = -1
-    return np.concatenate([planes, np.zeros_like(planes[:1])])[slab]
-
-
-def stack_layers(layers: Array) -> Array:
-    by_voxel = np.empty((len(layers) // SAMPLES, *layers.shape[1:], SAMPLES), "<u2")
-    for layer in range(SAMPLES):  # several times as fast as one transposed copy
-        by_voxel[..., layer] = layers[layer::SAMPLES]
-    return by_voxel.view("<u8")[..., 0]
+def stack_slabs(contours: Contours, planes: Array, z_mm: Array) -> Array:
+    """Each layer of samples takes the plane of the slab that it lies in."""
+    slabs = np.searchsorted(contours.slabs_mm[:, 0], z_mm) - 1
+    slabs[z_mm > contours.slabs_mm[slabs, 1]] = -1
+    bits = np.zeros((len(z_mm) // SAMPLES, *planes.shape[1:]), "<u8")
+    for voxels, own in zip(bits, slabs.reshape(-1, SAMPLES).tolist(), strict=True):
+        for slab in set(own) - {-1}:
+            # One product copies the plane into all of its layers.
+            voxels |= planes[slab] * np.uint64(sum(1 << SAMPLES**2 * i for i in range(SAMPLES) if own[i] == slab))
+    return bits
 
 
 def fill_planes(contours: Contours, grid: Grid) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from ..core.structure import Structure
 from .settling import Settled
 
 DEFAULT_METRICS = ("Min[Gy]", "Mean[Gy]", "Max[Gy]", "D95%[Gy]", "D2%[Gy]")
+_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,14 @@ def dvh(paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled
     if planned.is_weighted:
         notices.append(Notice("The dose is biologically weighted, not physical.", True))
     bodies = [structure for structure in case.structures if structure.role == "body"]
-    measure = FineMeasure(planned.dose, bodies[0] if len(bodies) == 1 else None)
-    structures = {
-        name: _measure(structure, parsed, measure, references.get(structure))
-        for name, structure in _distinct_names(case).items()
-    }
+    body, named = bodies[0] if len(bodies) == 1 else None, _distinct_names(case)
+
+    def measure(structure: Structure) -> StructureMetrics:
+        # A measure for each, since one that kept sixty fine samplings would fill the memory.
+        return _measure(structure, parsed, FineMeasure(planned.dose, body), references.get(structure))
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        structures = dict(zip(named, pool.map(measure, named.values()), strict=True))
     if len({structure.name for structure in case.structures}) < len(structures):
         notices.append(Notice("Some structures share a name; they are numbered in the order of the file.", True))
     return DvhTable(structures, dict(case.passed_over), tuple(notices))
@@ -112,5 +117,4 @@ def _measure(
 ) -> StructureMetrics:
     histogram = measure.dvh(structure)
     values = {text: measure.value(metric, structure, prescription_gy) for text, metric in metrics.items()}
-    measure.dvh.cache_clear()  # sixty fine samplings would fill the memory
     return StructureMetrics(histogram.volume_cc, 100 * histogram.uncovered_share, prescription_gy, values)
