@@ -23,7 +23,8 @@ def even_draw(shape: tuple[int, ...]) -> Array:
     """A fixed number between 0 and 1 for each voxel, evenly spread in space (Roberts' low-discrepancy sequence)."""
     z, y, x = np.ogrid[tuple(slice(length) for length in shape)]
     draw = 0.8191725134 * z + 0.6710436067 * y + 0.5497004779 * x
-    return draw - np.floor(draw)
+    draw -= np.floor(draw)
+    return draw
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -14,10 +13,10 @@ from ..core.metrics import FineMeasure, Metric, parse_metric
 from ..core.names import listed
 from ..core.prescription import reference_doses_gy
 from ..core.structure import Structure
+from ..core.threads import in_threads
 from .settling import Settled
 
 DEFAULT_METRICS = ("Min[Gy]", "Mean[Gy]", "Max[Gy]", "D95%[Gy]", "D2%[Gy]")
-_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -93,8 +92,7 @@ def dvh(paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled
         # A measure for each, since one that kept sixty fine samplings would fill the memory.
         return _measure(structure, parsed, FineMeasure(planned.dose, body), references.get(structure))
 
-    with ThreadPoolExecutor(_THREADS) as pool:
-        structures = dict(zip(named, pool.map(measure, named.values()), strict=True))
+    structures = dict(zip(named, in_threads(measure, named.values()), strict=True))
     if len({structure.name for structure in case.structures}) < len(structures):
         notices.append(Notice("Some structures share a name; they are numbered in the order of the file.", True))
     return DvhTable(structures, dict(case.passed_over), tuple(notices))

@@ -11,9 +11,12 @@ from ..case import Beam
 from ..distance import signed_distance
 from ..grid import Array, Grid
 from ..structure import Region, bounds_mm
+from ..threads import in_threads
 from ..voxels import Voxelizer
 from . import kernels
 from .geometry import View, sample_views
+
+_BLOCK = 100_000
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,21 @@ class BeamModel:
 
     def doses(self, fluences: Sequence[Array], points_mm: Array) -> Array:
         """One row of dose for each fluence. Memory does not grow with the number of views."""
-        doses, blurred = np.zeros((len(fluences), len(points_mm)), np.float32), [self.blur(f) for f in fluences]
+        return self._doses_of([self.blur(fluence) for fluence in fluences], points_mm)
+
+    def doses_in(self, fluences: Sequence[Array], grid: Grid, mask: Array) -> Array:
+        """The same for a grid's voxels, zero outside the flat `mask`. Blocks stay in the processor's cache."""
+        doses, blurred = np.zeros((len(fluences), grid.size), np.float32), [self.blur(f) for f in fluences]
+
+        def fill(start: int) -> None:
+            voxels = start + np.flatnonzero(mask[start : start + _BLOCK])
+            doses[:, voxels] = self._doses_of(blurred, grid.points_mm(voxels))
+
+        in_threads(fill, range(0, grid.size, _BLOCK))
+        return doses
+
+    def _doses_of(self, blurred: Sequence[Array], points_mm: Array) -> Array:
+        doses = np.zeros((len(blurred), len(points_mm)), np.float32)
         for view, spots in enumerate(self.spots(points_mm)):
             for maps, dose in zip(blurred, doses, strict=True):
                 kernels.gather(spots, maps[view : view + 1], dose)

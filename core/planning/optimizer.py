@@ -82,8 +82,7 @@ def optimize(
             term.weight *= 10
         beamlets = optimize_fluence(operator, cost, beamlets, stiffness, _FURTHER_STEPS)
 
-    dose_gy, inside = np.zeros(grid.size, np.float32), np.flatnonzero(in_body)
-    dose_gy[inside] = model.doses([operator.fluence(beamlets * unit_gy)], grid.points_mm(inside))[0]
+    dose_gy = model.doses_in([operator.fluence(beamlets * unit_gy)], grid, in_body)
     return Dose(grid, dose_gy.reshape(grid.shape))
 
 

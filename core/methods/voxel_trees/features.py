@@ -34,9 +34,7 @@ class Features:
 
     def __init__(self, scene: Scene, fluences: Sequence[Array], usual: slice, tie_mm: float) -> None:
         self.scene, self._fluences, self._tie_mm = scene, fluences, tie_mm
-        inside = np.flatnonzero(scene.in_body)
-        self.doses = np.zeros((len(fluences), scene.grid.size), np.float32)
-        self.doses[:, inside] = scene.beams.doses(fluences, scene.grid.points_mm(inside))
+        self.doses = scene.beams.doses_in(fluences, scene.grid, scene.in_body)
         self.quick_dose = self.doses[usual].mean(0)
         self._blurs: dict[tuple[str, float | tuple[float, ...]], Array] = {}
 

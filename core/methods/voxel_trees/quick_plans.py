@@ -4,7 +4,6 @@ They ignore the protocol's objectives. Like a deliverable plan, they pay for eve
 track, and mostly for each beam's busiest track. A missed dose costs in proportion, so that some voxels are let go.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from numba import njit
 
 from ...grid import Array
 from ...planning.fluence import open_field
+from ...threads import in_threads
 from .plan_points import STEREOTACTIC_CEILING, PlanPoints
 from .scene import Scene
 
@@ -109,8 +109,7 @@ class QuickPlanner:
             beamlets = start
             return {name: (beamlets := self._optimize(style, beamlets)) for name, style in styles.items()}
 
-        with ThreadPoolExecutor(len(_SERIES)) as pool:
-            return {"open": start} | {name: plan for own in pool.map(in_turn, _SERIES) for name, plan in own.items()}
+        return {"open": start} | {name: plan for own in in_threads(in_turn, _SERIES) for name, plan in own.items()}
 
     def _terms(self, style: Style) -> Array:
         scene, points, size = self._scene, self._points, self._target_cc / _USUAL_TARGET_CC

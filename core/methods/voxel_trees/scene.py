@@ -12,10 +12,11 @@ from ...grid import Array, Dose
 from ...patient import Patient
 from ...planning.beam_model import BeamModel, BeamSettings
 from ...structure import Region
+from ...threads import in_threads
 from ..base import Estimates
 from ..remap import remap
 
-_VOXELS_AT_ONCE = 500_000
+_VOXELS_AT_ONCE = 100_000
 
 
 class Scene:
@@ -60,6 +61,5 @@ class Scene:
     def dose(self, dose_at: Callable[[Array], Array], estimates: Estimates) -> Dose:
         """The dose that `dose_at` gives the body's voxels, made to agree with the curves."""
         dose, inside = np.zeros(self.grid.size, np.float32), np.flatnonzero(self.in_body)
-        for block in np.array_split(inside, len(inside) // _VOXELS_AT_ONCE + 1):
-            dose[block] = dose_at(block)
+        dose[inside] = np.concatenate(in_threads(dose_at, np.array_split(inside, len(inside) // _VOXELS_AT_ONCE + 1)))
         return remap(self.patient.dose_from_working(dose), self.patient, estimates)
