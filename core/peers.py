@@ -15,6 +15,7 @@ from .methods.base import Arrays, PriorPlan
 from .patient import TOP_TARGET
 
 NEIGHBOURS = 20
+MOST_PEERS = 400  # of one kind in a model, so that it loads as fast however large its cohort was
 DOSE_BINS = np.linspace(0, 1.2, 11)[1:] - 0.06  # the centres of ten, as shares of the target's D50
 _OVH_AT_MM = (0, 20)
 
@@ -103,6 +104,15 @@ class Peers:
             np.array(columns[3], np.float32),
             np.array(columns[4], str),
         )
+
+    def at_most(self, count: int) -> Self:
+        """Of each kind, chosen evenly along the overlaps and blind to the doses."""
+        kept = np.full(len(self.keys), False)
+        for key in np.unique(self.keys):
+            rows = np.flatnonzero(self.keys == key)
+            rows = rows[np.argsort(self.ovh[rows].sum(1), kind="stable")]
+            kept[rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]] = True
+        return type(self)(*(column[kept] for column in vars(self).values()))
 
     def nearest(self, organ: Geometry, count: int = NEIGHBOURS) -> Neighbours | None:
         """By the difference in overlap with the targets plus that within 2 cm. None if no plan had this organ."""

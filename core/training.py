@@ -9,10 +9,10 @@ from .calibration import FEWEST_PLANS, calibrate
 from .case import PlannedDose
 from .dvh import dvh_on_grid
 from .errors import InputError, Notice
-from .methods.base import Method, PriorPlan, Progress, Thinning, subject_of
+from .methods.base import Method, PriorPlan, Progress, subject_of
 from .model import Model, Validation
 from .patient import Patient
-from .peers import Peers
+from .peers import MOST_PEERS, Peers
 from .poor_plans import poor_sparing
 from .protocol.schema import Protocol
 from .qa import require_whole_course
@@ -73,11 +73,6 @@ def describe_plan(name: str, patient: Patient, planned: PlannedDose, method: typ
     )
 
 
-def as_one_of(library_size: int, plan: PriorPlan, method: type[Method] | None) -> PriorPlan:
-    """With no more of its description than a library of that size has room for."""
-    return replace(plan, subject=method.thinned(plan.subject, library_size)) if isinstance(method, Thinning) else plan
-
-
 def in_order(plans: Sequence[PriorPlan]) -> tuple[list[PriorPlan], list[int]]:
     """Ordered by content, so that files' names and order change nothing; and each plan's patient, as a number."""
     from scipy.cluster.hierarchy import DisjointSet
@@ -134,6 +129,5 @@ def train_model(
         plans=len(plans), patients=max(patients) + 1, folds=FOLDS, structures=accuracy, refined=dict(refined)
     )
     anatomies = tuple(sorted({plan.traits.anatomy for plan in plans}))
-    return Model(
-        protocol, fitted, learner.options, calibrations, validation, ModelRange.of(plans), Peers.of(plans), anatomies
-    )
+    peers = Peers.of(plans).at_most(MOST_PEERS)
+    return Model(protocol, fitted, learner.options, calibrations, validation, ModelRange.of(plans), peers, anatomies)

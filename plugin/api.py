@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..core.methods.base import no_progress
 from ..core.model_file import load_model
 from . import dvh_table, library_filling, training
-from .batch import Refusal, run_batch
+from .batch import Refusal, run_batch, tell_nobody
 from .engines import EngineChoice
 from .jobs import Jobs, Outcome
 from .members import Exported, exported, find_members
@@ -118,9 +118,9 @@ def add_to_library(
     library: PathName, cohort: PathName, *, protocol: PathName | None = None, choices: Choices | None = None
 ) -> dict[str, str]:
     """Returns the cases that were passed over, each with the reason."""
-    members = exported([Path(cohort)], _settled(choices))
-    opened = library_filling.open_or_start(Path(library), None if protocol is None else Path(protocol))
-    return _passed_over(library_filling.add(opened, members, {}, no_progress, training.tell_nobody).passed_over)
+    rules, settled = None if protocol is None else Path(protocol), _settled(choices)
+    _, added = library_filling.add(Path(library), rules, [Path(cohort)], settled, {}, no_progress, tell_nobody)
+    return _passed_over(added.passed_over)
 
 
 def train(

@@ -4,11 +4,14 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from ..core.errors import InputError
+
+if TYPE_CHECKING:
+    from ..core.methods.base import Progress
 
 
 class Named(Protocol):
@@ -18,12 +21,21 @@ class Named(Protocol):
 
 Item = TypeVar("Item", bound=Named)
 Result = TypeVar("Result")
+Tell = Callable[[str, str], None]  # a case's name, and what the user should know of it
+
+
+def tell_nobody(case: str, text: str) -> None:
+    """For callers that show no messages."""
 
 
 @dataclass(frozen=True)
 class Refusal:
     case: str
     reason: str
+
+    def told(self, tell: Tell) -> "Refusal":
+        tell(self.case, f"passed over. {self.reason}")
+        return self
 
 
 def describe_crash(error: Exception) -> str:
@@ -69,6 +81,24 @@ def run_batch(
         min(cpu_count(), len(items), 8), return_as="generator", max_nbytes=None, initializer=_leave_ctrl_c_to_parent
     )
     return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]
+
+
+def run_stage(
+    stage: str, job: Callable[[Item], Result], items: Sequence[Item], progress: "Progress", scheduler: str | None = None
+) -> Iterator[tuple[Item, Result | Refusal]]:
+    """A batch that shows its progress. Each item comes with its result."""
+    if items:
+        progress(stage, 0, len(items))
+    for done, pair in enumerate(zip(items, run_batch(job, items, scheduler), strict=True), 1):
+        yield pair
+        progress(stage, done, len(items))
+
+
+def release_workers() -> None:
+    """They would otherwise wait for the next batch, with all the memory that they have taken."""
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()  # type: ignore[arg-type]
 
 
 def _leave_ctrl_c_to_parent() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -122,7 +123,7 @@ class CohortRecord(Record):
         record = CohortRecord(rows=tuple(ranked))
         return record.model_copy(update={"columns": tuple(record._own_cells(ranked[0]))})
 
-    @property
+    @cached_property
     def slots(self) -> list[str]:
         return sorted({slot for row in self.rows for slot in row.organs})
 

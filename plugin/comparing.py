@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ..core.analysis.comparison import Comparison, Measured, compare_plans, measure_plan
@@ -10,10 +11,9 @@ from ..core.methods.base import Progress
 from ..core.preparation import prepare
 from ..core.protocol.schema import Protocol
 from ..core.storage import require_writable, write_files
-from .batch import Refusal, run_batch
+from .batch import Refusal, Tell, run_stage
 from .members import Member
 from .reports.comparison import comparison_files
-from .training import Tell
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,14 @@ def compare(
     for letter, side in zip("AB", sides, strict=True):
         measured.append([])
         light = Side(side.label, (), side.doses)  # a worker needs no list of all the others
-        for done, result in enumerate(run_batch(lambda m, s=light: s.measure(m, protocol), side.members), 1):
+        job = partial(light.measure, protocol=protocol)
+        for _, result in run_stage(f"Measuring {letter}", job, side.members, progress):
             if isinstance(result, Refusal) and len(side.members) == 1:
                 raise InputError(f"{result.case}: {result.reason}")
             if isinstance(result, Refusal):
-                refusals.append(result)
-                tell(result.case, f"passed over. {result.reason}")
+                refusals.append(result.told(tell))
             else:
                 measured[-1].append(result)
-            progress(f"Measuring {letter}", done, len(side.members))
         if not measured[-1]:
             raise InputError(f"No plan of {side.label} can be used.")
     comparison = compare_plans(*measured)

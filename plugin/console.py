@@ -1,8 +1,10 @@
 """The terminal. Messages go to standard error, results to standard output, and names are never read as markup."""
 
+import math
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _MESSAGES = Console(stderr=True, soft_wrap=True)
 _RESULTS = Console(soft_wrap=True)
+_LOG_EVERY_S, _WORTH_TELLING_S = 60, 20
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -47,8 +50,12 @@ def tell_warnings(case: str, notices: Iterable[Notice]) -> None:
     tell_notices(case, [notice for notice in notices if notice.serious])
 
 
+def _time_left(seconds: float) -> str:
+    return f"About {f'{seconds:.0f} s' if seconds < 90 else f'{seconds / 60:.0f} min'} left."
+
+
 def tell_time_left(seconds: float) -> None:
-    _MESSAGES.print(_text(f"About {f'{seconds:.0f} s' if seconds < 90 else f'{seconds / 60:.0f} min'} left.", "dim"))
+    _MESSAGES.print(_text(_time_left(seconds), "dim"))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Container[int] = range(1, 1000)) -> None:
@@ -63,16 +70,31 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Co
 
 @contextmanager
 def progress_bars() -> Iterator["Report"]:
-    """A bar for each stage on a terminal; in a log, a line at each quarter."""
+    """A bar for each stage on a terminal; in a log, a line at each quarter, and at least each minute."""
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(True, True)
-    tasks: dict[str, TaskID] = {}
-    with Progress(*columns, console=_MESSAGES, disable=not _MESSAGES.is_terminal, redirect_stdout=False) as bars:
+    options = {"disable": not _MESSAGES.is_terminal, "redirect_stdout": False, "speed_estimate_period": math.inf}
+    stages: dict[str, _Stage] = {}
+    with Progress(*columns, console=_MESSAGES, **options) as bars:
 
         def report(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total)
-            bars.update(tasks[stage], completed=done)
-            if bars.disable and 4 * done // total != 4 * (done - 1) // total:
-                _MESSAGES.print(_text(f"{stage}: {done}/{total}"))
+            if stage not in stages or done < stages[stage].done:
+                stages[stage] = _Stage(stage, bars.add_task(stage, total=total))
+            bars.update(stages[stage].task, completed=done)
+            if (line := stages[stage].advance(done, total)) and bars.disable:
+                _MESSAGES.print(_text(line))
 
         yield report
+
+
+class _Stage:
+    def __init__(self, name: str, task: TaskID) -> None:
+        self.name, self.task, self.done = name, task, 0
+        self._started = self._logged = monotonic()
+
+    def advance(self, done: int, total: int) -> str:
+        """The line for a log, if one is due."""
+        before, self.done, now = self.done, done, monotonic()
+        if done == before or (4 * done // total == 4 * before // total and now - self._logged < _LOG_EVERY_S):
+            return ""
+        self._logged, left_s = now, (now - self._started) / done * (total - done)
+        return f"{self.name}: {done}/{total}" + f". {_time_left(left_s)}" * (left_s > _WORTH_TELLING_S)

@@ -1,7 +1,7 @@
 """Puts DICOM exports into a library, and finds them again."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from ..core.library.entry import IDENTIFIER, Entry
 from ..core.library.packing import content_digest
 from ..core.library.store import Library, Staged
 from ..core.methods.base import Progress
-from .batch import Refusal, run_batch
-from .members import Exported
+from .batch import Item, Refusal, Tell, run_batch, run_stage
+from .cohort_folders import CohortFolders
+from .members import Exported, exported
 from .protocols import load_protocol
-from .training import Tell
+from .settling import Settled
 
 
 @dataclass
@@ -30,8 +31,7 @@ class Added:
     def count(self, library: Library, case: str, result: Staged | Refusal, signature: str, tell: Tell) -> None:
         """Commits a staged plan."""
         if isinstance(result, Refusal):
-            self.passed_over.append(result)
-            tell(case, f"passed over. {result.reason}")
+            self.passed_over.append(result.told(tell))
             return
         name, is_new = library.commit(result, signature)
         self.new, self.duplicates = self.new + is_new, self.duplicates + (not is_new)
@@ -73,27 +73,49 @@ def _signature(library: Library, member: Exported) -> str:
     )
 
 
-def add(
+def fill(
     library: Library,
-    members: Sequence[Exported],
-    tags: Mapping[str, str],
+    signed: Sequence[tuple[Item, str]],
+    stage: Callable[[Item], Staged],
+    title: str,
     progress: Progress,
     tell: Tell,
     scheduler: str | None = None,
 ) -> Added:
-    """Each plan is in the library as soon as it is done, so a second run only looks at what is left or has changed."""
-    known, signatures = library.sources(), {member.name: _signature(library, member) for member in members}
-    pending = [member for member in members if signatures[member.name] not in known]
-    added = Added(unchanged=len(members) - len(pending))
+    """Stages each item whose signature is new. A plan is in the library as soon as it is done."""
+    known = library.sources()
+    pending = [(item, signature) for item, signature in signed if signature not in known]
+    added, signatures = Added(unchanged=len(signed) - len(pending)), (signature for _, signature in pending)
+    for item, result in run_stage(title, stage, [item for item, _ in pending], progress, scheduler):
+        added.count(library, item.name, result, next(signatures), tell)
+    return added
+
+
+def add(
+    root: Path,
+    protocol: str | Path | None,
+    cohort: Sequence[Path],
+    settled: Settled,
+    tags: Mapping[str, str],
+    progress: Progress,
+    tell: Tell,
+    scheduler: str | None = None,
+) -> tuple[Library, Added]:
+    """A second run only looks at what is left or has changed."""
+    folders = CohortFolders(cohort)
+    members, skipped = folders.unseen(Library(root), settled) if is_library(root) else (exported(cohort, settled), 0)
+    library = open_or_start(root, protocol)
+    signed = [(member, _signature(library, member)) for member in members]
 
     def stage(member: Exported) -> Staged:
         system = member.open()
         return library.stage(system.read_case(), system.read_dose(), member.choices, tags)
 
-    for done, (member, result) in enumerate(zip(pending, run_batch(stage, pending, scheduler), strict=True), 1):
-        added.count(library, member.name, result, signatures[member.name], tell)
-        progress("Adding plans", done, len(pending))
-    return added
+    added = fill(library, signed, stage, "Adding plans", progress, tell, scheduler)
+    added.unchanged += skipped
+    if by_folder := folders.signatures(library, members):
+        library.alias({by_folder[member.source]: own for member, own in signed if member.source in by_folder})
+    return library, added
 
 
 def find_sources(library: Library, entries: Sequence[Entry], members: Sequence[Exported]) -> Iterator[tuple[str, Path]]:

@@ -9,12 +9,11 @@ from ..core.library.store import Library, Staged
 from ..core.methods.base import Progress
 from ..core.preparation import prepare
 from ..core.replanning.pareto import pareto_plan
-from .batch import run_batch
+from .batch import Tell
 from .engines import EngineChoice
-from .library_filling import Added
+from .library_filling import Added, fill
 from .members import Stored
 from .settling import Settled
-from .training import Tell
 
 
 def replan_library(
@@ -29,9 +28,6 @@ def replan_library(
     tags = {"kind": "pareto", "algorithm": f"{engine.name} in water, {engine.beamlet_mm:g} mm beamlets"}
     if library.protocol.data != source.protocol.data or any(tags.items() - e.tags.items() for e in library.entries()):
         raise InputError(f"{out} holds other plans, or has another protocol or engine. Choose another -o.")
-    known, signatures = library.sources(), {member.name: library.disguise(member.entry.digest) for member in members}
-    pending = [member for member in members if signatures[member.name] not in known]
-    added = Added(unchanged=len(members) - len(pending))
 
     def stage(member: Stored) -> Staged:
         case, clinical = source.read(member.entry)
@@ -41,7 +37,5 @@ def replan_library(
         # What the clinical plan's label marked, such as a boost, holds for this one too.
         return Staged(staged.digest, staged.entry and staged.entry.changed(label_marks=member.entry.label_marks))
 
-    for done, (member, result) in enumerate(zip(pending, run_batch(stage, pending), strict=True), 1):
-        added.count(library, member.name, result, signatures[member.name], tell)
-        progress("Re-planning", done, len(pending))
-    return library, added
+    signed = [(member, library.disguise(member.entry.digest)) for member in members]
+    return library, fill(library, signed, stage, "Re-planning", progress, tell)

@@ -21,13 +21,12 @@ from ..core.replanning.scores import Scores, check_normalized
 from ..core.replanning.study import REFERENCE, Studied, Study, study_of
 from ..core.storage import require_writable, write_files
 from ..core.workflow import Forecast
-from .batch import Refusal, run_batch
+from .batch import Refusal, Tell, run_batch
 from .engines import EngineChoice
 from .members import Exported
 from .reports.case_json import objective_json, objectives_json
 from .reports.pages import encode, page
 from .result_folder import ResultFolder
-from .training import Tell
 
 PAGE, _RECORD = "study.html", "plan.json"
 

@@ -1,30 +1,27 @@
-"""The `train` and `validate` commands."""
+"""The `train` command."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.analysis.library_review import ON_SPARING
-from ..core.analysis.trials import cross_validate, hold_out, learning_curve
-from ..core.analysis.validation import MethodValidation, validation_of
 from ..core.errors import InputError
 from ..core.methods import method_named
 from ..core.methods.base import Method, PriorPlan, Progress, no_progress
 from ..core.model import Validation
 from ..core.model_file import encode_model, require_replaceable
+from ..core.peers import MOST_PEERS
 from ..core.poor_plans import poor_finding
 from ..core.protocol.schema import Protocol
-from ..core.storage import require_writable, write_file, write_files
-from ..core.training import Learner, as_one_of, train_model
-from .batch import Refusal, run_batch
+from ..core.shelf import Shelf
+from ..core.storage import require_writable, write_file
+from ..core.thinning import PLANS_IN_FULL, as_one_of
+from ..core.training import Learner, train_model
+from .batch import Refusal, Tell, release_workers, run_stage, tell_nobody
 from .members import Member, Stored
 from .protocols import load_protocol
 
-Tell = Callable[[str, str], None]  # a case's name, and what the user should know of it
-
-
-def tell_nobody(case: str, text: str) -> None:
-    """For callers that show no messages."""
+_MANY_PLANS = 50  # training on fewer is over before idle workers' memory matters
 
 
 @dataclass(frozen=True)
@@ -73,17 +70,25 @@ def read_plans(
     members: Sequence[Member], protocol: Protocol, method: type[Method] | None, progress: Progress, tell: Tell
 ) -> tuple[list[PriorPlan], list[Refusal]]:
     """A case that cannot be used is passed over, and told at once."""
-    plans, refusals = [], []
-    progress("Reading plans", 0, len(members))
-    for result in run_batch(lambda member: member.prior_plan(protocol, method), members):
+    plans, refusals, shelf, count = [], [], Shelf(), len(members)
+    if count > PLANS_IN_FULL:
+        tell(
+            "Note",
+            f"each of these {count} plans is used with a sample of its voxels, as there are over {PLANS_IN_FULL}.",
+        )
+
+    def read(member: Member) -> PriorPlan:
+        return as_one_of(count, member.prior_plan(protocol, method), method)
+
+    for _, result in run_stage("Reading plans", read, members, progress):
         if isinstance(result, Refusal):
-            refusals.append(result)
-            tell(result.case, f"passed over. {result.reason}")
+            refusals.append(result.told(tell))
         else:
-            plans.append(as_one_of(len(members), result, method))
+            plans.append(replace(result, subject=replace(result.subject, own=shelf.keep(result.subject.own))))
             for notice in result.notices:
                 tell(result.name, notice.text)
-        progress("Reading plans", len(plans) + len(refusals), len(members))
+    if count > _MANY_PLANS:
+        release_workers()
     return plans, refusals
 
 
@@ -107,60 +112,6 @@ def train(
 
     model = train_model(plans, protocol, learner, progress, tell_of_poor)
     write_file(out, encode_model(model))
+    if len(plans) > MOST_PEERS:
+        tell("Note", f"as similar patients to show, the model keeps {MOST_PEERS} for each organ, over all overlaps.")
     return Trained(model.validation, tuple(refusals))
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """`held_out` plans if there are any; else `folds`, where None leaves one patient out at a time."""
-
-    folds: int | None = 5
-    held_out: Sequence[Member] = ()
-    with_learning_curve: bool = True
-
-    def __str__(self) -> str:
-        if self.held_out:
-            return f"{len(self.held_out)} held-out plans"
-        return f"{self.folds}-fold cross-validation" if self.folds else "leave-one-out"
-
-
-def validate(
-    members: Sequence[Member],
-    protocol: Protocol,
-    learners: Sequence[Learner],
-    scheme: Scheme,
-    out: Path,
-    progress: Progress = no_progress,
-    tell: Tell = tell_nobody,
-) -> tuple[dict[str, MethodValidation], list[Refusal]]:
-    """Writes validation.json and report.html. Methods that need only the geometry share one reading of the plans."""
-    from .reports.validation import validation_files
-
-    require_writable(out / "validation.json")
-    read: dict[type[Method] | None, list[list[PriorPlan]]] = {}
-    results, refusals = {}, {}
-    for learner in learners:
-        method, name = None if learner.method.is_geometric else learner.method, learner.method.name
-        if method not in read:
-            told = tell_nobody if read else tell
-            cohorts = [
-                read_plans(each, protocol, method, progress, told) for each in (members, scheme.held_out) if each
-            ]
-            read[method] = [plans for plans, _ in cohorts]
-            refusals |= {refusal.case: refusal for _, refused in cohorts for refusal in refused}
-        plans, *unseen = read[method]
-
-        def staged(stage: str, done: int, total: int, name: str = name) -> None:
-            progress(f"{name}: {stage.lower()}", done, total)
-
-        if unseen and not unseen[0]:
-            raise InputError("None of the held-out plans can be used.")
-        if unseen:
-            trials = hold_out(plans, unseen[0], protocol, learner, staged)
-        else:
-            trials = cross_validate(plans, protocol, learner, scheme.folds, staged)
-        learning = learning_curve(plans, learner, staged) if scheme.with_learning_curve else {}
-        results[name] = validation_of(trials, learning, protocol)
-    counted = len(next(iter(read.values()))[0])
-    write_files(out, validation_files(results, protocol, str(scheme), counted, list(refusals.values())))
-    return results, list(refusals.values())

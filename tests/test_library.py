@@ -13,6 +13,7 @@ import pytest
 from building import change_dose, editing, rename
 from running import COMMAND, killed_at, read, run, run_apart
 
+from priorplan.adapters.dicom import files
 from priorplan.core.library import store
 from priorplan.core.library.entry import parse_date
 from priorplan.core.model_file import load_model
@@ -63,6 +64,38 @@ def test_adding_is_incremental_and_knows_a_duplicate_by_its_content(library, dem
     result = run("library", "add", library, bad, case)
     assert result.is_refusal("bad") and "no dose" in result.err and "New: 0; duplicates: 1" in result.out
     assert len(plans(library)) == 12
+
+
+def test_a_second_run_opens_only_the_cases_that_are_new_or_changed(demo, tmp_path, monkeypatch):
+    def copy(number, name):
+        return shutil.copytree(demo / f"library/phantom-0{number}", tmp_path / "exports" / name)
+
+    def add(*options):
+        opened.clear()
+        return run("library", "add", tmp_path / "plans", tmp_path / "exports", "--protocol", "prostate", *options)
+
+    opened, modality_of = set(), files.modality_of
+    monkeypatch.setattr(files, "modality_of", lambda path: opened.add(path.parent) or modality_of(path))
+    kept, split = copy(3, "2025/a/export"), copy(2, "2026/b")
+    for path in list(split.iterdir()):
+        (split / path.stem).mkdir()
+        path.rename(split / path.stem / path.name)
+    assert "New: 2;" in add().out
+    assert "New: 0; duplicates: 0; added before: 2" in add("--match", "Rectum=Rectum").out and not opened
+
+    (new := copy(1, "2026/c/export")).joinpath("RD.dcm").rename(tmp_path / "RD.dcm")
+    assert f"{new}: passed over" in add().err and opened == {new}
+    (tmp_path / "RD.dcm").rename(new / "RD.dcm")
+    assert "New: 1; duplicates: 0; added before: 2" in add().out and opened == {new}
+    (split / "RD/RD.dcm").touch()
+    assert "New: 0; duplicates: 1; added before: 2" in add().out and not opened & {kept, new}
+
+    for path in (demo / "library/phantom-04").iterdir():
+        shutil.copy(path, kept.parent)  # a case in a folder above one that is known
+    assert "New: 1; duplicates: 0; added before: 3" in add().out
+    run("library", "remove", tmp_path / "plans", name_of(tmp_path / "plans", kept))
+    assert "New: 1; duplicates: 0; added before: 3" in add().out
+    assert add("--match", "Rectum=Rctum").is_refusal("Rctum")
 
 
 def test_it_holds_pseudonyms_and_still_finds_a_source_that_has_moved(library, demo, cohort):

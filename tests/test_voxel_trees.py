@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pytest
 from pytest import approx
+from test_large_cohorts import shelved
 from test_methods_contract import fit, fitted, library, phantom, prior_plan
 
 from priorplan.core.methods import VoxelTrees
@@ -14,7 +15,7 @@ from priorplan.core.methods.voxel_trees.features import HEAVY_PLAN, LIGHT_PLAN
 from priorplan.core.methods.voxel_trees.inputs import Inputs
 from priorplan.core.methods.voxel_trees.lessons import Lesson
 from priorplan.core.methods.voxel_trees.network import Pass
-from priorplan.core.training import as_one_of
+from priorplan.core.thinning import as_one_of
 
 NAME = VoxelTrees.name
 
@@ -55,10 +56,10 @@ def test_rounding_does_not_lead_to_other_quick_plans(monkeypatch):
     assert 0 < np.abs(after - before)[before > 0].mean() < 0.002
 
 
-def test_the_model_is_the_same_on_any_number_of_cores(monkeypatch):
+def test_the_model_is_the_same_on_any_number_of_cores_and_from_plans_on_disk(monkeypatch):
     usual = fitted(NAME)[0].arrays()
     monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
-    np.testing.assert_equal(fit(NAME, library(NAME))[0].arrays(), usual)
+    np.testing.assert_equal(fit(NAME, shelved(library(NAME)))[0].arrays(), usual)
 
 
 def test_a_larger_library_keeps_fewer_rows_of_each_plan():

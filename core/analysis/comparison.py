@@ -110,8 +110,13 @@ def measure_plan(name: str, scan: str, patient: Patient, planned: PlannedDose) -
 
 def _paired(first: Sequence[Measured], second: Sequence[Measured]) -> list[tuple[Measured, Measured]]:
     """By the same scan or contours. Anonymized sets reuse IDs, so an ID alone pairs only one plan with one."""
-    is_one_patient = len(first) == len(second) == 1 and first[0].patient_id == second[0].patient_id != ""
-    pairs = [(a, b) for a in first for b in second if a.anatomy == b.anatomy or a.scan == b.scan or is_one_patient]
+    if len(first) == len(second) == 1 and first[0].patient_id == second[0].patient_id != "":
+        return [(first[0], second[0])]
+    by_anatomy, by_scan = defaultdict(list), defaultdict(list)
+    for b in second:
+        by_anatomy[b.anatomy].append(b)
+        by_scan[b.scan].append(b)
+    pairs = [(a, b) for a in first for b in dict.fromkeys(by_anatomy[a.anatomy] + by_scan[a.scan])]
     for side in zip(*pairs, strict=True):
         if twice := [plan.name for plan, count in Counter(side).items() if count > 1]:
             raise InputError(f"{', '.join(twice)} could be paired with several plans. Give each patient once per side.")

@@ -9,7 +9,7 @@ import numpy as np
 from ..calibration import FEWEST_PLANS
 from ..methods.base import Estimates, PriorPlan
 from ..poor_plans import poor_finding, poor_sparing
-from ..ranges import TARGET_VOLUME, OrganRange, span_of
+from ..ranges import TARGET_VOLUME, OrganRange, Span, overlap_percent
 from .errors import WALL_PERCENT
 from .statistics import pearson
 from .trials import Trial
@@ -59,15 +59,18 @@ def geometry_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
     """Organs of one kind that a model of the other plans would find outside its range."""
     if len(trials) <= FEWEST_PLANS:
         return
-    ranges = [OrganRange.of([trial.geometry]) for trial in trials]
-    for index, trial in enumerate(trials):
-        others = ranges[:index] + ranges[index + 1 :]
-        seen = OrganRange(
-            volume_cc=span_of(other.volume_cc[0] for other in others),
-            overlap_percent=span_of(other.overlap_percent[0] for other in others),
-        )
+    volumes = spans_of_the_others([trial.geometry.volume_cc for trial in trials])
+    overlaps = spans_of_the_others([overlap_percent(trial.geometry) for trial in trials])
+    for trial, volume_cc, overlap in zip(trials, volumes, overlaps, strict=True):
+        seen = OrganRange(volume_cc=volume_cc, overlap_percent=overlap)
         for doubt in seen.doubts(trial.geometry):
             yield _on_geometry(trial.plan.name, trial.part, doubt)
+
+
+def spans_of_the_others(values: Sequence[float]) -> list[Span]:
+    """For each value. Leaving one out changes the span only if it is an end."""
+    ranked = sorted(map(float, values))
+    return [(ranked[int(value == ranked[0])], ranked[-1 - int(value == ranked[-1])]) for value in values]
 
 
 def _on_geometry(plan: str, structure: str, doubt: str) -> Outlier:
@@ -83,8 +86,7 @@ def plan_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
     for plan, scores in zip(plans, poor_sparing(plans, list(estimates.values())), strict=True):
         for name, score in scores.items():
             yield Outlier(plan.name, name, "poor sparing", poor_finding(plan, score), ON_SPARING)
-        if len(plans) > FEWEST_PLANS:
-            others = span_of(other.traits.target_cc for other in plans if other is not plan)
-            yield from (
-                _on_geometry(plan.name, "targets", d) for d in TARGET_VOLUME.doubt(plan.traits.target_cc, others)
-            )
+    if len(plans) > FEWEST_PLANS:
+        volumes = [plan.traits.target_cc for plan in plans]
+        for plan, volume_cc, others in zip(plans, volumes, spans_of_the_others(volumes), strict=True):
+            yield from (_on_geometry(plan.name, "targets", doubt) for doubt in TARGET_VOLUME.doubt(volume_cc, others))

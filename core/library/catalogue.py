@@ -5,8 +5,8 @@ import json
 import secrets
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -56,10 +56,8 @@ class Catalogue:
                 database.execute(f"PRAGMA user_version = {FORMAT}")
         return cls(root)
 
-    @contextmanager
-    def _connected(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
-        with _connection(self.root, writing) as database:
-            yield database
+    def _connected(self, writing: bool = False) -> AbstractContextManager[sqlite3.Connection]:
+        return _connection(self.root, writing)
 
     def disguise(self, text: str) -> str:
         """A keyed digest, which differs from library to library."""
@@ -101,6 +99,13 @@ class Catalogue:
             if name is not None:
                 database.execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (signature, name))
             return name, is_new
+
+    def alias(self, signatures: Mapping[str, str]) -> None:
+        """Each key becomes a further signature of the plan, if there is one, that has the value as its signature."""
+        with self._connected(writing=True) as database:
+            database.executemany(
+                "INSERT OR IGNORE INTO sources SELECT ?, name FROM sources WHERE signature = ?", signatures.items()
+            )
 
     def update(self, names: Sequence[str], change: Callable[[Entry], Entry]) -> None:
         """All or none, each on the entry as it stands now."""

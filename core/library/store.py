@@ -77,8 +77,9 @@ class Library(Catalogue):
         return name, is_new
 
     def remove(self, names: Sequence[str]) -> None:
-        for entry in self.delete(names):
-            for path in self.root.glob(f"*/{entry.digest[:24]}-*"):
+        digests = {entry.digest[:24] for entry in self.delete(names)}
+        for path in self.root.glob("*/*-*"):
+            if path.name.partition("-")[0] in digests:
                 path.unlink(missing_ok=True)
 
     def read(self, entry: Entry) -> tuple[Case, PlannedDose]:

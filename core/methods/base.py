@@ -42,7 +42,7 @@ class Subject:
     level_doses: Array
     parts: dict[str, Geometry]
     tissue: Geometry
-    own: Arrays
+    own: Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,9 @@ class Thinning(Protocol):
     """A method whose descriptions are large, and that keeps less of each the larger the library is."""
 
     @staticmethod
-    def thinned(subject: Subject, library_size: int) -> Subject: ...
+    def thinned(subject: Subject, share: float) -> Arrays:
+        """About that share of the subject's description."""
+        ...
 
 
 def subject_of(patient: Patient, method: type[Predictor] | None, dose: Dose | None = None) -> Subject:

@@ -67,7 +67,8 @@ class ByKind:
         errors: list[list[tuple[str, Array]]] = []
         for step, own in enumerate(members, 1):
             kinds = {cls.kind_of(part.key) for index in own for part in plans[index].subject.parts.values()}
-            method = cls._learn([each for index, each in enumerate(lessons) if index not in own], options, kinds)
+            others = [each for each, fold in zip(lessons, folds, strict=True) if fold != folds[own[0]]]
+            method = cls._learn(others, options, kinds)
             errors.append([])
             for index in own:
                 held_out[index], missed = method._try_on(plans[index])
@@ -76,12 +77,10 @@ class ByKind:
 
         overall = Errors.of([error for of_fold in errors for error in of_fold])
         for own, of_fold in zip(members, errors, strict=True):
-            others = overall.without(Errors.of(of_fold))
+            rest = overall.without(Errors.of(of_fold))
             for index in own:
                 for name, estimate in held_out[index].items():
-                    held_out[index][name] = replace(
-                        estimate, spread=others.spread(plans[index].subject.parts[name].key)
-                    )
+                    held_out[index][name] = replace(estimate, spread=rest.spread(plans[index].subject.parts[name].key))
         spreads = {key: overall.spread(key) for key in sorted({UNSEEN, *overall.totals})}
         fitted = replace(cls._learn(lessons, options), spreads=spreads)
         progress("Training", len(members) + 1, len(members) + 1)

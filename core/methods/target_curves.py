@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -49,7 +50,17 @@ class TargetCurves(Stored):
         ]
         return curve_of(pieces, target.geometry.outside_share)
 
+    @cached_property
+    def _by_level(self) -> dict[float, Array]:
+        return {}
+
     def _of_level(self, dose: float) -> Array:
+        """Kept, since training asks for the same few levels for every plan."""
+        if dose not in self._by_level:
+            self._by_level[dose] = self._median_of_alike(dose)
+        return self._by_level[dose]
+
+    def _median_of_alike(self, dose: float) -> Array:
         """How far a lower level overshoots depends on the boost above it, so the most alike ratios count."""
         alike = (self.prescribed == 1) == (dose == 1)
         rows = np.flatnonzero(alike) if alike.any() else np.arange(len(alike))

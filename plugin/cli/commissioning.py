@@ -66,7 +66,7 @@ def validate(
     choices: ChoicesFile = None,
 ) -> None:
     """Test methods on patients that they have not seen."""
-    from .. import console, training
+    from .. import console, training, validating
     from ..members import find_members
 
     if (folds is not None) + leave_one_out + (held_out is not None) > 1:
@@ -75,10 +75,10 @@ def validate(
     settled = options.settled(match, prescription, fractions, choices)
     members = find_members(cohort, settled, options.selection(where, since, until))
     unseen = find_members([held_out], settled) if held_out else []
-    scheme = training.Scheme(None if leave_one_out else 5 if folds is None else folds, unseen, learning_curve)
+    scheme = validating.Scheme(None if leave_one_out else 5 if folds is None else folds, unseen, learning_curve)
     with console.progress_bars() as progress:
         rules = training.protocol_for(members, protocol)
-        results, passed_over = training.validate(members, rules, learners, scheme, out, progress, console.warn)
+        results, passed_over = validating.validate(members, rules, learners, scheme, out, progress, console.warn)
     rows = [[name, f"{each.mean_dose_error_gy or 0:.2f}", str(len(each.outliers))] for name, each in results.items()]
     console.show_table(["Method", "Organ mean error[Gy]", "Outliers"], rows)
     console.say(f"Report: {(out / 'report.html').absolute()}")

@@ -49,12 +49,10 @@ def add(
     """Add plans. It can be stopped and run again."""
     from ...core.library.entry import parse_tags
     from .. import console, library_filling
-    from ..members import exported
 
-    tags, members = parse_tags(tag or ()), exported(cohort, options.settled(match, prescription, fractions, choices))
-    library = library_filling.open_or_start(root, protocol)
+    tags, settled = parse_tags(tag or ()), options.settled(match, prescription, fractions, choices)
     with console.progress_bars() as progress:
-        added = library_filling.add(library, members, tags, progress, console.warn, scheduler)
+        library, added = library_filling.add(root, protocol, cohort, settled, tags, progress, console.warn, scheduler)
     _say_state(library, str(added))
     if (added.unchanged or added.duplicates) and (tag or match or prescription or fractions or choices):
         console.warn(

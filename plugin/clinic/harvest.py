@@ -10,10 +10,9 @@ from ...core.errors import InputError
 from ...core.library.store import Library, Staged
 from ...core.methods.base import Progress
 from ...core.protocol.choices import Choices
-from ..batch import Refusal, guarded
+from ..batch import Refusal, Tell, guarded
 from ..library_filling import Added
 from ..spreadsheet import is_column, read_csv
-from ..training import Tell
 
 _COLUMNS = {"patient": ("patient", "patient id", "id", "mrn"), "course": ("course", "case"), "plan": ("plan",)}
 

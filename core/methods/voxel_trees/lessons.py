@@ -41,14 +41,19 @@ class Lesson:
     The rows to be `taught` are in random order, without those of a structure that is not to be learned from this plan.
     """
 
-    seen: Seen
+    own: Mapping[str, Array]
     labels: Array
     taught: Array
+
+    @property
+    def seen(self) -> Seen:
+        """Not held, since a large cohort's arrays lie on disk."""
+        return Seen.from_arrays(self.own)
 
     @classmethod
     def of(cls, plan: PriorPlan) -> Self:
         own = plan.subject.own
-        seen, taught = Seen.from_arrays(own), own["taught"]
+        seen, taught = Seen.from_arrays(own), own["taught"].copy()
         for name in plan.subject.parts.keys() - plan.achieved.keys():
             taught = taught[~np.isin(taught, PartSample.from_arrays(own, name).rows)]
-        return cls(seen, own["dose"] / seen.rows[:, LOCAL] - seen.rows[:, QUICK_DOSE], taught)
+        return cls(own, own["dose"] / seen.rows[:, LOCAL] - seen.rows[:, QUICK_DOSE], taught)

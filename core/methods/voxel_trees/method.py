@@ -13,16 +13,18 @@ from ...grid import Array, Dose
 from ...patient import Patient
 from ..base import Arrays, Estimates, PriorPlan, Progress, Subject
 from .committee import Committee
+from .committee_training import CommitteeFit
 from .curves import CurveStage, RawCurve, raw_curves
 from .features import LOCAL, QUICK_DOSE
 from .inputs import Inputs
 from .lessons import Lesson, Seen
 from .samples import MOST_VOXELS, PartSample, representatives, sample_parts
+from .tally import Tally
 
 _BODY_VOXELS, _VOXELS_PER_STRUCTURE = 7000, 700
-_PLANS_IN_FULL = 200  # a larger library shares out the rows that this many plans would have
 _FEWEST_VOXELS = 50
 _MOST_THREADS = 4
+_STEPS_PER_PLAN = 4  # about what it takes to predict a plan, or to learn from its curves, in steps of a network
 
 # Kept, since the dose of a patient is asked for straight after the curves.
 _inputs = lru_cache(maxsize=1)(Inputs)
@@ -58,10 +60,8 @@ class VoxelTrees:
         return own
 
     @staticmethod
-    def thinned(subject: Subject, library_size: int) -> Subject:
-        if library_size <= _PLANS_IN_FULL:
-            return subject
-        own, share, samples = subject.own, _PLANS_IN_FULL / library_size, {}
+    def thinned(subject: Subject, share: float) -> Arrays:
+        own, samples = subject.own, {}
         quick_dose = own["rows"][:, LOCAL].astype(np.float32) * own["rows"][:, QUICK_DOSE]
         for name in subject.parts:
             sample = PartSample.from_arrays(own, name)
@@ -73,7 +73,7 @@ class VoxelTrees:
         thin = vars(Seen.from_arrays(own).at(kept)) | {"taught": kept.searchsorted(taught), "dose": own["dose"][kept]}
         for name, sample in samples.items():
             thin |= replace(sample, rows=kept.searchsorted(sample.rows)).arrays(name)
-        return replace(subject, own=thin)
+        return thin
 
     @classmethod
     def fit(
@@ -81,31 +81,32 @@ class VoxelTrees:
     ) -> tuple[Self, list[Estimates]]:
         from joblib import cpu_count
 
-        lessons, steps = [Lesson.of(plan) for plan in plans], len(set(folds)) + 2
+        lessons = [Lesson.of(plan) for plan in plans]
+        fits = {
+            fold: CommitteeFit([each for each, own in zip(lessons, folds, strict=True) if own != fold], is_final=False)
+            for fold in sorted(set(folds))
+        }
+        final, steps_for_plans = CommitteeFit(lessons, is_final=True), _STEPS_PER_PLAN * len(plans)
+        tally = Tally(progress, sum(fit.steps for fit in (*fits.values(), final)) + 2 * steps_for_plans)
         raw: dict[tuple[int, str], RawCurve] = {}
         pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
         try:
             # Each fit has one thread, so the model is the same on any number of cores.
             with threadpool_limits(1, "blas"):
-                fits = {
-                    fold: Committee.start_fit([lessons[i] for i, own in enumerate(folds) if own != fold], pool, False)
-                    for fold in sorted(set(folds))
-                }
-                final = Committee.start_fit(lessons, pool, is_final=True)
-                for step, (fold, fitted) in enumerate(fits.items()):
-                    progress("Training", step, steps)
-                    committee = fitted()
+                *waits, wait_for_final = (fit.start(pool, tally) for fit in (*fits.values(), final))
+                for fold, wait in zip(fits, waits, strict=True):
+                    committee = wait()
                     for index in (index for index, own in enumerate(folds) if own == fold):
                         curves = raw_curves(plans[index].subject, committee.dose(lessons[index].seen))
                         raw |= {(index, name): curves[name] for name in plans[index].achieved}
-                progress("Training", steps - 2, steps)
+                        tally.step(_STEPS_PER_PLAN)
                 achieved = np.array([plans[index].achieved[name] for index, name in raw])
                 stage, estimates = CurveStage.fit(list(raw.values()), achieved, np.array([folds[i] for i, _ in raw]))
-                progress("Training", steps - 1, steps)
-                method = cls(final(), stage)
+                tally.step(steps_for_plans)
+                method = cls(wait_for_final(), stage)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        progress("Training", steps, steps)
+            tally.stop()
+            pool.shutdown(cancel_futures=True)
         held_out: list[Estimates] = [{} for _ in plans]
         for (index, name), estimate in zip(raw, estimates, strict=True):
             held_out[index][name] = estimate

@@ -1,6 +1,6 @@
 """A small neural network in two parts: one looks at each beamlet, and tells the other about the voxels on its ray."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -41,7 +41,7 @@ class Scale(Stored):
     between: Array
 
     @classmethod
-    def of(cls, tables: Sequence[Array]) -> Self:
+    def of(cls, tables: Iterable[Array]) -> Self:
         """From each plan's rows."""
         rows = np.array([own[np.linspace(0, len(own) - 1, _SAMPLED_ROWS).astype(int)] for own in tables], np.float32)
         mean, deviation = rows.mean((0, 1), float), np.sqrt(rows.var(1, float).mean(0) + rows.mean(1, float).var(0))

@@ -1,6 +1,6 @@
 """Fits a network by stochastic gradient descent on the absolute error of the dose."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,9 @@ class Schedule:
     is_orthogonal: bool = True
 
 
-def fit_network(lessons: Sequence[Lesson], voxel_scale: Scale, beamlet_scale: Scale, schedule: Schedule) -> Network:
+def fit_network(
+    lessons: Sequence[Lesson], voxel_scale: Scale, beamlet_scale: Scale, schedule: Schedule, on_step: Callable[[], None]
+) -> Network:
     random = np.random.default_rng(schedule.seed)
     network = _untrained(len(voxel_scale.low), len(beamlet_scale.low), random)
     descents = {
@@ -54,6 +56,7 @@ def fit_network(lessons: Sequence[Lesson], voxel_scale: Scale, beamlet_scale: Sc
         for name, descent in descents.items():
             decay = 0 if "bias" in name else min(_DECAY_IN_ALL / schedule.steps, _MOST_DECAY)
             descent.step(np.sum([each[name] for each in found], axis=0), rate, decay)
+        on_step()
     return network
 
 

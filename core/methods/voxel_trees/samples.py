@@ -57,11 +57,11 @@ def _pick(scene: Scene, quick_dose: Array, part: Part) -> tuple[Array, Array, fl
     return *representatives(indices, cc, quick_dose[indices], MOST_VOXELS), outside_cc
 
 
-def representatives(indices: Array, cc: Array, quick_dose: Array, most: int) -> tuple[Array, Array]:
-    """Of a large structure: the hottest and coldest voxels of the quick plan, and an even spread between."""
+def representatives(indices: Array, cc: Array, ranked_by: Array, most: int) -> tuple[Array, Array]:
+    """Of a large structure: the voxels that rank highest and lowest, and an even spread between."""
     if len(indices) <= most:
         return indices, cc
-    order, end = np.argsort(quick_dose, kind="stable"), round(_SHARE_AT_EACH_END * most)
+    order, end = np.argsort(ranked_by, kind="stable"), round(_SHARE_AT_EACH_END * most)
     between = np.linspace(end, len(order) - end, most - 2 * end, endpoint=False).astype(int)
     starts = np.r_[:end, between, len(order) - end : len(order)]
     middles = (starts + np.r_[starts[1:], len(order)]) // 2

@@ -4,7 +4,7 @@ A model from another clinic is then only numbers, which are checked here, and pr
 LightGBM's import.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -64,12 +64,15 @@ class Trees:
             raise ValueError("its trees are malformed")
 
     @classmethod
-    def fit(cls, rows: Array, labels: Array, rounds: int, **settings: Any) -> Self:
+    def fit(
+        cls, rows: Array, labels: Array, rounds: int, on_round: Callable[[], None] = lambda: None, **settings: Any
+    ) -> Self:
         import lightgbm
 
         fixed = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "seed": 0, "use_missing": False}
         # One thread: several fits run side by side, and give the same trees on any number of cores.
-        booster = lightgbm.train(fixed | settings | {"num_threads": 1}, lightgbm.Dataset(rows, labels), rounds)
+        settings, data = fixed | settings | {"num_threads": 1}, lightgbm.Dataset(rows, labels)
+        booster = lightgbm.train(settings, data, rounds, callbacks=[lambda _: on_round()])
         return cls.from_lightgbm(booster.dump_model())
 
     @classmethod
