@@ -28,7 +28,7 @@ def cost_function(objective: Objective, aimed_at: Dvh | None, is_target: bool) -
             "Quadratic overdose", f"{_RMS_CGY['patient']} cGy", round(cgy * falloff.low / falloff.high, 1), remark
         )
     if objective.type in ("max_eud", "max_mean"):
-        power = objective.a or 1
+        power, cgy = objective.a or 1, round(100 * objective.dose_gy / (objective.push if aimed_at else 1), 1)
         if power > _MOST_SERIAL_POWER:
             # The EUD at the lower exponent is lower too, so the same number would be too lenient.
             cgy = (

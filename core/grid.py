@@ -155,6 +155,16 @@ class Grid:
             values += first
         return values
 
+    def resample_within(self, values: Array, mask: Array, onto: "Grid") -> Array:
+        """From the masked voxels alone, so that a coarser grid does not dim a dose at the skin."""
+        known = mask.astype(np.float32)
+        return self.resample(values.reshape(self.shape) * known, onto) / np.maximum(self.resample(known, onto), 1e-6)
+
+    def at_most(self, voxels: int) -> "Grid":
+        """This grid or, if it has more voxels, a coarser one of about that many in its place."""
+        spacing_mm = (self.size * self.voxel_cc * 1000 / voxels) ** (1 / 3)
+        return self if self.size <= voxels else Grid.filling(self.bounds_mm, spacing_mm)
+
     def covered(self, other: "Grid") -> Array:
         """Which voxels of `other` have their centre in this grid."""
         z, y, x = (self.holds(axis, other.centres_mm(axis)) for axis in range(3))

@@ -35,6 +35,7 @@ class Objective:
     """`structure` is the name of `region` in the plan; a planning system makes the region if it is a recipe.
 
     `source` says where the dose came from. A constraint outranks every objective that is not one.
+    A `push` below 1 marks a light pull that is not meant to be reached; `alpha` includes it.
     """
 
     structure: str
@@ -51,6 +52,7 @@ class Objective:
     predicted_gy: float | None = None
     c_oar: float | None = None
     alpha: float | None = None
+    push: float = 1.0
     limited_by: str | None = None
 
     def __post_init__(self) -> None:

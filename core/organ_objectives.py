@@ -9,7 +9,7 @@ from .objective import Objective, ObjectiveType
 from .patient import Organ, Part, Patient
 from .protocol.schema import Goal
 
-_SCATTER = 0.02  # of the prescription: below it, a DVH point would only fight leakage
+_SCATTER = 0.02  # of the prescription: below it, a DVH point or a push would only fight leakage
 _GOAL_AIM = 0.97  # a penalty only pushes once it is passed
 _NEAR_MAXIMUM_CC = 1.0
 _NEAR_MAXIMUM_PERCENT = 2.0
@@ -83,15 +83,23 @@ def _predicted(
         source = f"α {alpha:g} × cOAR {c_oar:.3f} × predicted {label} {predicted_gy:.2f} Gy"
         objective = Objective(part.name, part.region, kind, alpha * c_oar * predicted_gy, weight, source, a=a)
         yield replace(objective, predicted_gy=predicted_gy, c_oar=c_oar, alpha=alpha)
-    push = patient.protocol.dvh_push
-    alpha, weight = alpha * (push.dose / 100), weight * (push.weight / 100)
-    for percent in patient.protocol.dvh_points if dvh.estimate.points is None else dvh.estimate.points:
-        predicted_gy = float(dvh.dvh.dose_at(percent))
-        if predicted_gy < _SCATTER * patient.prescription_gy:
-            continue
-        source = f"α {alpha:g} × predicted D{percent:g}% {predicted_gy:.2f} Gy"
-        objective = Objective(part.name, part.region, "max_dvh", alpha * predicted_gy, weight, source, percent)
-        yield replace(objective, predicted_gy=predicted_gy, alpha=alpha)
+    points = patient.protocol.dvh_points if dvh.estimate.points is None else dvh.estimate.points
+    pushed = [(percent, float(dvh.dvh.dose_at(percent)), patient.protocol.dvh_push) for percent in points]
+    mean_push = patient.protocol.mean_push
+    mean = [(None, dvh.measure_gy("mean", 1), mean_push)] if mean_push and dvh.estimate.points is None else []
+    for percent, predicted_gy, push in (*mean, *pushed):
+        if predicted_gy >= _SCATTER * patient.prescription_gy:
+            yield _pushed(part, percent, predicted_gy, alpha, push.dose / 100, weight * (push.weight / 100))
+
+
+def _pushed(
+    part: Part, percent: float | None, predicted_gy: float, alpha: float, push: float, weight: float
+) -> Objective:
+    """A point of the DVH or, without a volume, the mean."""
+    kind, label = ("max_mean", "mean") if percent is None else ("max_dvh", f"D{percent:g}%")
+    source = f"α {alpha:g} × {f'push {push:g} × ' * (push < 1)}predicted {label} {predicted_gy:.2f} Gy"
+    objective = Objective(part.name, part.region, kind, alpha * push * predicted_gy, weight, source, percent)
+    return replace(objective, predicted_gy=predicted_gy, alpha=alpha * push, push=push)
 
 
 def _goals_in_reach(patient: Patient, organ: Organ, prediction: Prediction) -> Iterator[Objective]:

@@ -143,18 +143,12 @@ class Patient:
         if self.grid.size <= _MOST_WORKING_VOXELS:
             return self.voxelizer
         body = self.grid.part(self.grid.window_around(bounds_mm(self.body)).grown(1) & self.grid.window)
-        if body.size > _MOST_WORKING_VOXELS:
-            body = Grid.filling(body.bounds_mm, (body.size * body.voxel_cc * 1000 / _MOST_WORKING_VOXELS) ** (1 / 3))
-        return Voxelizer(body)
+        return Voxelizer(body.at_most(_MOST_WORKING_VOXELS))
 
     def dose_from_working(self, shares: Array) -> Dose:
         """From shares of the prescription in the working grid's body voxels, as a flat array."""
-        grid, tissue = self.working.grid, self.working.centres_in(self.body).astype(np.float32)
-        # Divided by the resampled body, so that a coarser grid does not dim the dose at the skin.
-        dose, tissue = (grid.resample(field, self.grid) for field in (shares.reshape(grid.shape) * tissue, tissue))
-        return Dose(
-            self.grid, (self.in_body * dose / np.maximum(tissue, 1e-6) * self.prescription_gy).astype(np.float32)
-        )
+        dose = self.working.grid.resample_within(shares, self.working.centres_in(self.body), self.grid)
+        return Dose(self.grid, (self.in_body * dose * self.prescription_gy).astype(np.float32))
 
     def voxels(self, part: Part) -> Voxels:
         return self.voxelizer.voxels(part.region)

@@ -42,7 +42,7 @@ class Forecast:
 
     def aimed_at(self, objective: Objective, with_push: bool = True) -> Dvh:
         """The curve that a predicted objective stems from, times its alpha. A pushed one is not meant to be reached."""
-        push = 1 if with_push or objective.type != "max_dvh" else self.patient.protocol.dvh_push.dose / 100
+        push = 1 if with_push else objective.push
         return Dvh.from_curve(self.predicted_for(objective).dose_gy * (objective.alpha or 1) / push)
 
 

@@ -53,9 +53,7 @@ class Phantom:
     @classmethod
     def of(cls, body: Region, dose_grid: Grid, scan: Callable[[Grid, Array], Array] | None = None) -> Self:
         """On the dose grid's lattice, unless that is very fine. Without a `scan` the body is water."""
-        grid = dose_grid.part(dose_grid.window_around(bounds_mm(body)))
-        if grid.size > _MOST_VOXELS:
-            grid = Grid.filling(grid.bounds_mm, (grid.size * grid.voxel_cc * 1000 / _MOST_VOXELS) ** (1 / 3))
+        grid = dose_grid.part(dose_grid.window_around(bounds_mm(body))).at_most(_MOST_VOXELS)
         voxelizer = Voxelizer(grid.part(grid.window.grown(1)))
         in_body = voxelizer.centres_in(body)
         hu = np.where(in_body, scan(voxelizer.grid, in_body) if scan else 0, AIR_HU)
@@ -82,7 +80,5 @@ class Phantom:
         return StructureSet(vois=vois, ct_image=self.ct)  # type: ignore[call-arg]
 
     def dose_on(self, grid: Grid, dose_gy: Array, body: Region) -> Dose:
-        # Divided by the resampled body, so that a coarser grid does not dim the dose at the skin.
-        fields = dose_gy.reshape(self.grid.shape).clip(0) * self.in_body, self.in_body.astype(np.float32)
-        dose, tissue = (self.grid.resample(field, grid) for field in fields)
-        return Dose(grid, (Voxelizer(grid).centres_in(body) * dose / np.maximum(tissue, 1e-6)).astype(np.float32))
+        dose = self.grid.resample_within(dose_gy.clip(0), self.in_body, grid)
+        return Dose(grid, (Voxelizer(grid).centres_in(body) * dose).astype(np.float32))

@@ -15,15 +15,24 @@ _KINDS = {
     "max_eud": "MaxEud",
     "falloff": "DoseFallOff",
 }
-_LEAST_GY = 0.01
+_LEAST_GY, _LEAST_WEIGHT = 0.01, 0.001
 
 
-def _function(objective: Objective, name: str) -> Native:
+def _weight(objective: Objective, top_gy: float) -> float:
+    """An optimizer that measures a miss in shares of the objective's dose would let a low push outweigh the targets.
+
+    This undoes that. In any other, it only makes the push lighter.
+    """
+    share = min(objective.dose_gy / top_gy, 1) if objective.push < 1 else 1
+    return max(objective.weight * share**2, _LEAST_WEIGHT)
+
+
+def _function(objective: Objective, name: str, top_gy: float) -> Native:
     values = {
         "dose_gy": max(objective.dose_gy, _LEAST_GY),
         "volume_percent": objective.volume_percent,
         "a": 1.0 if objective.type == "max_mean" else objective.a,
-        "weight": None if objective.is_constraint else objective.weight,
+        "weight": None if objective.is_constraint else _weight(objective, top_gy),
     }
     if falloff := objective.falloff:
         values["low_gy"] = max(falloff.low * falloff.targets[0][1], _LEAST_GY)
@@ -33,7 +42,8 @@ def _function(objective: Objective, name: str) -> Native:
 
 
 def _functions(objectives: Sequence[Objective], names: Mapping[str, str]) -> list[Native]:
-    return [_function(objective, names[objective.structure]) for objective in objectives]
+    top_gy = max([_LEAST_GY, *(objective.dose_gy for objective in objectives if objective.asks_for_dose)])
+    return [_function(objective, names[objective.structure], top_gy) for objective in objectives]
 
 
 # A script cannot read whether a function is robust or restricted to a beam, so a deleted one could not be made again.

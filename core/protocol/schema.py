@@ -184,8 +184,8 @@ class Weights(Section):
     hard_limit: Weight = 1000.0
 
 
-class DvhPush(Section):
-    """The DVH points' share of the dose and of the weight that they would otherwise have."""
+class Push(Section):
+    """The share of the predicted dose at which an objective is set, and its share of the organ's weight."""
 
     dose: Annotated[Percent, Field(gt=0, le=100)] = 100.0
     weight: Annotated[Percent, Field(gt=0, le=1000)] = 100.0
@@ -204,7 +204,8 @@ class Protocol(Section):
     schedules: Annotated[dict[str, Schedule], Field(min_length=1)]
     alpha: Annotated[Number, Field(ge=0.5, le=1.5)] = 0.97
     dvh_points: tuple[Annotated[Percent, Field(gt=0, lt=100)], ...] = (10.0, 30.0, 50.0, 70.0)
-    dvh_push: DvhPush = DvhPush()
+    dvh_push: Push = Push()
+    mean_push: Push | None = None
     eud_objectives: bool = True
     goal_reach: Annotated[Percent, Field(le=100)] | None = None
     normalization: Annotated[Rule, PlainValidator(parse_rule)]
