@@ -11,7 +11,8 @@ import pytest
 from doubles.sites import build_eclipse
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
-from running import SHARED_DATA, run
+from openkbp_to_dicom import LEFT_OUT
+from running import SHARED_DATA, Result, run
 
 from priorplan.core.model_file import load_model
 
@@ -22,9 +23,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+LONG_FILES = ("openkbp", "commissioning", "commands", "installation", "safety", "library", "buttons", "window")
+# To keep the suite short, it unpacks and trains on only these of OpenKBP's training patients.
+TRAINING_HALF = sorted({f"pt_{number}" for number in range(1, 201)} - {*LEFT_OUT})[::2]
+
+
 def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that no worker is left alone with it at the end."""
-    items.sort(key=lambda item: item.path.name != "test_openkbp.py")
+    """The long files start first, so that no worker is left alone with one at the end."""
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 def made_once(name, tmp_path_factory, fill):
@@ -40,12 +47,18 @@ def made_once(name, tmp_path_factory, fill):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
+    """PRIORPLAN_TEST_INSTALLED may name the command of an installation outside the checkout, which then runs it."""
+
     def fill(out):
-        result = run("demo", "-o", out)
+        if command := os.environ.get("PRIORPLAN_TEST_INSTALLED"):
+            done = subprocess.run([command, "demo"], cwd=out.parent, capture_output=True, text=True)
+            result = Result(done.returncode, done.stdout, done.stderr)
+        else:
+            result = run("demo", "-o", out)
         assert result.status == 0, result.err
         (out / "printed.txt").write_text(result.out + result.err)
 
-    return made_once("demo", tmp_path_factory, fill)
+    return made_once("priorplan-demo", tmp_path_factory, fill)
 
 
 @pytest.fixture(scope="session")
@@ -71,8 +84,20 @@ def real(tmp_path_factory):
         return Path(os.environ["PRIORPLAN_TEST_DATA"])
     if not (SHARED_DATA / "unpack.py").is_file():
         pytest.skip("the real test data is not in ../shared/data")
-    unpack = [sys.executable, SHARED_DATA / "unpack.py"]
-    return made_once("real", tmp_path_factory, lambda folder: subprocess.run([*unpack, folder], check=True))
+
+    def unused(folder, names):
+        return [name for name in names if Path(folder).name == "train" and name.split(".")[0] not in TRAINING_HALF]
+
+    def fill(folder):
+        packed = shutil.copytree(SHARED_DATA, tmp_path_factory.mktemp("packed") / "data", ignore=unused)
+        subprocess.run([sys.executable, packed / "unpack.py", folder], check=True)
+
+    return made_once("real", tmp_path_factory, fill)
+
+
+@pytest.fixture(scope="session")
+def training_half(real):
+    return [real / "openkbp/train" / name for name in TRAINING_HALF]
 
 
 @pytest.fixture

@@ -8,16 +8,16 @@ import shutil
 import subprocess
 import sys
 
+import openkbp_scores
 import pytest
 from pytest import approx
 from running import SHARED_DATA, read, run, run_apart
 
 
 @pytest.fixture(scope="module")
-def head_neck(real, tmp_path_factory):
+def head_neck(training_half, tmp_path_factory):
     path = tmp_path_factory.mktemp("openkbp") / "head-neck.model"
-    half = sorted((real / "openkbp/train").iterdir())[::2]
-    result = run_apart("train", *half, "--protocol", "head-neck", "-o", path)
+    result = run_apart("train", *training_half, "--protocol", "head-neck", "-o", path)
     assert result.status == 0 and "98 plans" in result.out, result.err
     return path
 
@@ -52,4 +52,7 @@ def test_plans_on_the_validation_patients(real, head_neck, tmp_path):
         own, again = read(results / "qa.json"), read(tmp_path / "checks" / case.name / "qa.json")
         assert (again["flags"], again["complete"]) == (own["flags"], "SpinalCord" in own["structures"])
         assert not any(found["limit_broken"] for found in again["structures"].values())
-    assert score(tmp_path / "plans")["organ_mean_minus_reference"] < 0
+        shutil.copytree(real / "openkbp/validation" / case.name, tmp_path / "validation" / case.name)
+    scores, of_benchmarks = score(tmp_path / "plans"), openkbp_scores.score(tmp_path / "plans", tmp_path)
+    assert scores["organ_mean_minus_reference"] < 0
+    assert {key: of_benchmarks[key] for key in scores} == approx(scores, abs=0.0011)
