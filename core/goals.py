@@ -21,6 +21,12 @@ class GoalResult:
     achieved: float | None = None
     is_met: bool | None = None
 
+    @property
+    def outcome(self) -> str:
+        if self.is_met is None:
+            return "Not known"
+        return "Met" if self.is_met else "Broken" if self.is_hard_limit else "Missed"
+
 
 def organ_goals(patient: Patient, organ: Organ, measure: FineMeasure) -> Iterator[GoalResult]:
     for is_hard, goals in ((True, organ.hard_limits), (False, organ.goals)):

@@ -7,7 +7,7 @@ from .case import Case
 from .errors import InputError
 from .names import Side, Spelling, compact, listed, same_name, starts_with, target_name
 from .protocol.choices import NONE, Choices
-from .protocol.schema import Protocol
+from .protocol.schema import OrganRules, Protocol
 from .structure import Structure
 
 BODY, GTV = "Body", "GTV"
@@ -34,6 +34,11 @@ def sided(organ: str, side: Side | None) -> str:
     return f"{organ}_{side}" if side else organ
 
 
+def slots_of(organ: str, rules: OrganRules) -> dict[str, Side | None]:
+    """An organ's one slot, or its two with their sides."""
+    return {sided(organ, side): side for side in (SIDES if rules.paired else (None,))}
+
+
 def minus_gtv(slot: str) -> str:
     return f"{slot}-{GTV}"
 
@@ -47,8 +52,8 @@ def spellings(protocol: Protocol) -> dict[str, Spelling]:
 
     slots = {BODY: Spelling.of(aliases(BODY))}
     for organ, rules in protocol.organs.items():
-        for side in SIDES if rules.paired else (None,):
-            slots[sided(organ, side)] = Spelling.of(aliases(rules.prv_of or organ), side, bool(rules.prv_of))
+        for slot, side in slots_of(organ, rules).items():
+            slots[slot] = Spelling.of(aliases(rules.prv_of or organ), side, bool(rules.prv_of))
         if rules.both_sides_of:
             slots |= {sided(rules.both_sides_of, s): Spelling.of(aliases(rules.both_sides_of), s) for s in SIDES}
     return slots
@@ -114,7 +119,7 @@ def _without_gtv(protocol: Protocol) -> dict[str, Spelling]:
         minus_gtv(slot): slots[slot]
         for organ, rules in protocol.organs.items()
         if rules.goals_minus
-        for slot in (sided(organ, side) for side in (SIDES if rules.paired else (None,)))
+        for slot in slots_of(organ, rules)
     }
 
 

@@ -14,27 +14,24 @@ from .limits import require_within
 from .matching import (
     BODY,
     GTV,
-    SIDES,
     Match,
     match_structures,
-    minus_gtv,
     refuse_ambiguous,
-    sided,
     slot_named,
     spellings,
 )
-from .names import Side, listed
-from .patient import LOWER_TARGET, TOP_TARGET, Level, MissingOrgan, Namer, Organ, Part, Patient
+from .names import listed
+from .organs import OrganFinder
+from .patient import LOWER_TARGET, TOP_TARGET, Level, Namer, Part, Patient
 from .prescription import SAME_DOSE_GY, prescribe
 from .protocol.choices import Choices
-from .protocol.schema import OrganRules, Protocol, in_schedule
-from .structure import Intersection, Margin, Minus, Region, Structure, bounds_mm, unite
+from .protocol.schema import Protocol
+from .structure import Intersection, Region, Structure, bounds_mm, unite
 from .targets import lies_in
 from .voxels import Voxelizer
 
 DEFAULT_SPACING_MM = 3.0
 _FARTHEST_ISOCENTRE_MM = 250.0
-_NEGLIGIBLE_CC = 0.01
 
 
 def prepare(
@@ -83,7 +80,7 @@ def prepare(
         _require_in_reach(target, body, voxelizer, dose_grid)
 
     _require_treated(matches.get(GTV), list(targets.doses_gy))
-    finder = _OrganFinder(case, protocol, schedule, matches, voxelizer, levels, body, name)
+    finder = OrganFinder(case, protocol, schedule, matches, voxelizer, levels, body, name)
     not_spared = {slot_named(organ, protocol) for organ in choices.not_spared}
     patient = Patient(
         case,
@@ -179,89 +176,3 @@ def _require_in_reach(target: Structure, body: Structure, voxelizer: Voxelizer, 
     uncovered = voxels.cc[~dose_grid.covered(voxelizer.grid).ravel()[voxels.indices]].sum() / voxels.volume_cc
     if uncovered > UNCOVERED_TOLERANCE:
         raise InputError(f"{uncovered:.0%} of target '{target.name}' lies outside the dose grid. Enlarge the grid.")
-
-
-class _OrganFinder:
-    """Builds each organ of the protocol from the matched contours."""
-
-    def __init__(
-        self,
-        case: Case,
-        protocol: Protocol,
-        schedule: str,
-        matches: dict[str, Match],
-        voxelizer: Voxelizer,
-        levels: tuple[Level, ...],
-        body: Structure,
-        name: Namer,
-    ) -> None:
-        self._matches, self._voxelizer, self._name, self._schedule = matches, voxelizer, name, schedule
-        self._targets = unite(*(level.whole.region for level in levels))
-        self.organs: list[Organ] = []
-        self.missing: list[MissingOrgan] = []
-        self.notices: list[Notice] = []
-        slots = spellings(protocol)
-        for organ, rules in protocol.organs.items():
-            near = self._near_side(organ, levels, body) if rules.paired else None
-            for side in SIDES if rules.paired else (None,):
-                slot = sided(organ, side)
-                # A model knows a paired organ by its place relative to the target, not as left or right.
-                whole = self._whole(
-                    slot, f"{organ}/{'near' if side == near else 'far'}" if side else organ, rules, side
-                )
-                if whole is not None and voxelizer.volume_cc(whole.region) > 0:
-                    self.organs.append(self._organ(slot, rules, whole))
-                else:
-                    reasons = [why for name, why in case.passed_over if slots[slot].fits(name)]
-                    reason = "empty" if whole else next(iter(reasons), None)
-                    self.missing.append(
-                        MissingOrgan(slot, rules, matches[slot].candidates, reason, matches[slot].is_chosen)
-                    )
-
-    def _whole(self, slot: str, key: str, rules: OrganRules, side: Side | None) -> Part | None:
-        if drawn := self._matches[slot].structure:
-            return Part(drawn.name, key, drawn)
-        if rules.both_sides_of:
-            left, right = (self._matches[sided(rules.both_sides_of, side)].structure for side in SIDES)
-            if left and right:
-                return Part(self._name(slot), key, unite(left, right))
-        if rules.goals_minus and (cropped := self._matches[minus_gtv(slot)].structure):
-            return Part(cropped.name, key, cropped)
-        if rules.prv_of and rules.margin and (base := self._matches[sided(rules.prv_of, side)].structure):
-            return Part(self._name(slot), key, Margin(base, rules.margin))
-        return None
-
-    def _organ(self, slot: str, rules: OrganRules, whole: Part) -> Organ:
-        optimized: Part | None = whole
-        if rules.minus_targets:
-            outside = Minus(whole.region, self._targets)
-            optimized = Part(self._name(f"{whole.name}-PTV"), f"{whole.key}/outside", outside)
-            if self._voxelizer.volume_cc(outside) < _NEGLIGIBLE_CC:
-                optimized = None
-        judged = self._without_gtv(slot, whole) if rules.goals_minus else whole
-        limits, goals = (in_schedule(goals, self._schedule) for goals in (rules.hard_limits, rules.goals))
-        return Organ(slot, rules, whole, optimized, judged, limits, goals)
-
-    def _without_gtv(self, slot: str, whole: Part) -> Part | None:
-        drawn, tumours = self._matches[minus_gtv(slot)].structure, self._matches[GTV].structures
-        if drawn:
-            return whole if drawn is whole.region else Part(drawn.name, f"{whole.key}/judged", drawn)
-        if tumours and self._voxelizer.volume_cc(region := Minus(whole.region, unite(*tumours))) > 0:
-            return Part(self._name(minus_gtv(whole.name)), f"{whole.key}/judged", region)
-        text = (
-            f"The limits and goals of {whole.name} apply without the GTV, and no GTV was found (a PTV does not count)."
-        )
-        self.notices.append(Notice(f"{text} Name it with --match {GTV}=NAME.", True))
-        return None
-
-    def _near_side(self, organ: str, levels: tuple[Level, ...], body: Structure) -> Side:
-        left, right = (self._matches[sided(organ, side)].structure for side in SIDES)
-        if left and right and self._centre_x_mm(left) < self._centre_x_mm(right):
-            text = f"'{left.name}' lies to the patient's right of '{right.name}'. Their names may be swapped."
-            self.notices.append(Notice(text, True))
-        midline = np.mean([self._centre_x_mm(region) for region in ((left, right) if left and right else (body,))])
-        return "L" if self._centre_x_mm(levels[0].whole.region) >= midline else "R"
-
-    def _centre_x_mm(self, region: Region) -> float:
-        voxels, grid = self._voxelizer.voxels(region), self._voxelizer.grid
-        return float(grid.centres_mm(2)[voxels.indices % grid.shape[2]] @ voxels.cc) / max(voxels.volume_cc, 1e-9)

@@ -7,7 +7,7 @@ from pathlib import Path
 from .approval import State
 from .case import Case
 from .errors import Notice
-from .matching import SIDES, match_structures, sided
+from .matching import match_structures, slots_of
 from .protocol.choices import Choices
 from .protocol.schema import Protocol
 from .ranges import PRESCRIPTION, ModelRange
@@ -41,16 +41,11 @@ def _fit(card: ModelCard, case: Case, choices: Choices) -> _Fit | None:
     trained = [each for each in schedules if set(each.fractions) & set(card.range.fractions)]
     if card.state == "retired" or (fractions and not any(fractions in each.fractions for each in trained)):
         return None
-    matches, learned = (
-        match_structures(case, card.protocol, Choices()),
-        {key.split("/")[0] for key in card.range.organs},
-    )
-    found = [
-        organ
-        for organ, rules in card.protocol.organs.items()
-        for slots in [[sided(organ, side) for side in (SIDES if rules.paired else (None,))]]
-        if organ in learned and any(matches[slot].structures or matches[slot].is_ambiguous for slot in slots)
-    ]
+    matches = match_structures(case, card.protocol, Choices())
+    present = {slot for slot, match in matches.items() if match.structures or match.is_ambiguous}
+    learned = {key.split("/")[0] for key in card.range.organs}
+    organs = card.protocol.organs.items()
+    found = [organ for organ, rules in organs if organ in learned and not present.isdisjoint(slots_of(organ, rules))]
     stated = [*(each.dose_gy for each in case.prescriptions), *filter(None, choices.prescription.values())]
     has_dose = not stated or not list(PRESCRIPTION.doubt(max(stated), card.range.prescription_gy))
     share, is_usual = len(found) / max(len(learned), 1), case.technique in card.range.techniques

@@ -8,6 +8,7 @@ from .advice import anatomy_notices, prediction_notices
 from .case import Case, PlannedDose
 from .dvh import Dvh
 from .errors import InputError, Notice
+from .findings import Check
 from .grid import Dose
 from .methods.base import Method, PriorPlan
 from .metrics import FineMeasure
@@ -18,7 +19,7 @@ from .patient import Patient
 from .preparation import prepare
 from .protocol.choices import Choices
 from .protocol.schema import Protocol
-from .qa import Check, check_dose
+from .qa import check_dose
 from .system import PlanningSystem, PlanSource
 from .target_objectives import target_objectives
 from .training import describe_plan
@@ -129,8 +130,7 @@ def normalization(patient: Patient, dose: Dose) -> tuple[float, tuple[Notice, ..
 
 
 def check(system: PlanSource, forecast: Forecast) -> Check:
-    planned = dose_of(system, forecast.patient)
-    return replace(check_dose(forecast.patient, forecast.prediction, planned), normalization=planned.normalization)
+    return check_dose(forecast.patient, forecast.prediction, dose_of(system, forecast.patient))
 
 
 def dose_of(system: PlanSource, patient: Patient) -> PlannedDose:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from ..core.errors import InputError
-from ..core.qa import Check
+from ..core.findings import Check
 from ..core.record import Record
 from .spreadsheet import is_column, read_csv, write_csv
 

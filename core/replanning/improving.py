@@ -10,9 +10,10 @@ import numpy as np
 from .. import workflow
 from ..dvh import VOLUME_PERCENT
 from ..errors import InputError, Notice
+from ..findings import Check
 from ..grid import Array
 from ..objective import Objective
-from ..qa import Check, check_dose
+from ..qa import check_dose
 from ..system import PlanningSystem
 from ..workflow import Forecast
 from .scores import coverage_gy, normalized

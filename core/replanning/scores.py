@@ -7,10 +7,11 @@ import numpy as np
 
 from ..case import PlannedDose
 from ..dvh import dvh_fine
+from ..findings import Check
 from ..grid import Array, Dose
 from ..metrics import parse_metric
 from ..patient import Patient
-from ..qa import COVERAGE_PERCENT, Check, check_dose
+from ..qa import COVERAGE_PERCENT, check_dose
 from ..record import Record
 from ..workflow import Forecast, normalization
 

@@ -6,12 +6,12 @@ from ...core.analysis.self_test import Compared
 from ...core.case import Case, PlannedDose
 from ...core.dvh import Dvh
 from ...core.errors import Notice
+from ...core.findings import TRIAL_DOSE, Check
 from ...core.grid import Array, Dose
 from ...core.model import Model
 from ...core.patient import Part
 from ...core.proposal import ModelCard
 from ...core.protocol.choices import Choices
-from ...core.qa import Check
 from ...core.system import Standing
 from ...core.tuning import Tuning
 from ...core.workflow import Forecast
@@ -54,7 +54,6 @@ class State:
 
     @property
     def notices(self) -> list[Notice]:
-        trial = "The dose comes from priorplan's built-in beam model. It is not for treatment."
-        of_dose = [self.planned.stale, self.planned.is_trial and trial] if self.planned else []
+        of_dose = [self.planned.stale, self.planned.is_trial and TRIAL_DOSE] if self.planned else []
         predicted = self.forecast.notices if self.forecast else self.model_notices
         return [*self.standing.notices, *(Notice(text, True) for text in of_dose if text), *predicted]

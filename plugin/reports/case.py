@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...core.calibration import BAND
+from ...core.findings import Check
 from ...core.grid import Array
 from ...core.peers import Neighbours
-from ...core.qa import Check
 from ...core.workflow import Forecast
 from .dvh_plots import dvh_plots
 from .pages import page

@@ -7,9 +7,9 @@ from ...core.avoidable import Place
 from ...core.calibration import BAND
 from ...core.dvh import VOLUME_PERCENT
 from ...core.errors import Notice
+from ...core.findings import Check, OrganResult, TargetResult
 from ...core.goals import GoalResult
 from ...core.objective import Objective
-from ...core.qa import Check, OrganResult, TargetResult
 from ...core.structure import Structure, recipe
 from ...core.workflow import Forecast
 from .pages import encode

@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 
 from ...core.dvh import VOLUME_PERCENT, Dvh
+from ...core.findings import Check
 from ...core.grid import Array
 from ...core.model import PredictedDvh
 from ...core.patient import Organ, Part, Patient
-from ...core.qa import Check
 from ...core.workflow import Forecast
 from . import colours
 

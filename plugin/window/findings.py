@@ -5,8 +5,8 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QLabel, QTableWidgetItem, QWidget
 
 from ...core.analysis import self_test
+from ...core.findings import OrganResult
 from ...core.goals import GoalResult
-from ...core.qa import OrganResult
 from ..clinic.state import State
 from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down, reworded
 
@@ -32,14 +32,7 @@ class CheckPage(QWidget):
                 "Not checked. Check plan compares the plan's dose with the prediction and the limits.", "info"
             )
             return
-        lines = [*check.gaps, *check.flags]
-        if check.unchecked_limits:
-            lines.append(
-                f"Without contours, so their hard limits were not checked: {', '.join(check.unchecked_limits)}."
-            )
-        if unspared := [result.organ.whole.name for result in check.organs if not result.organ.is_spared]:
-            lines.append(f"Marked as not spared, so not checked for avoidable dose: {', '.join(unspared)}.")
-        lines += [f"The dose is {check.normalization}."] * bool(check.normalization)
+        lines = [*check.gaps, *check.flags, *check.remarks]
         tone = "error" if check.is_flagged else "pass" if check.is_complete else "caution"
         self._verdict.say("\n".join([check.verdict, *(f"• {reworded(line)}" for line in lines)]), tone)
 
@@ -47,18 +40,19 @@ class CheckPage(QWidget):
 def _organ(result: OrganResult) -> list[str | QTableWidgetItem]:
     numbers = [gy for excess in result.excesses for gy in (excess.planned_gy, excess.predicted_gy)]
     shown = [f"{gy:.1f}" for gy in (*numbers, result.worst.avoidable_gy)] if result.worst else ["–"] * 5
-    causes = ["hard limit broken"] * bool(result.broken_limits) + ["avoidable dose"] * result.is_flagged
-    outcome = cell("no flag", colour=_GREEN) if result.excesses else cell("not assessed", colour=_AMBER)
-    name = (result.organ.optimized or result.organ.whole).name
-    return [name, *shown, cell("; ".join(causes), colour=RED) if causes else outcome]
+    colour = RED if result.is_flagged or result.broken_limits else _GREEN if result.excesses else _AMBER
+    return [(result.organ.optimized or result.organ.whole).name, *shown, cell(result.outcome, colour=colour)]
 
 
 def _goal(goal: GoalResult) -> list[str | QTableWidgetItem]:
-    failed = ("broken", RED) if goal.is_hard_limit else ("missed", _AMBER)
-    text, colour = {True: ("met", _GREEN), False: failed, None: ("not known", _AMBER)}[goal.is_met]
     achieved = "–" if goal.achieved is None else f"{goal.achieved:.2f} {goal.rule.metric.unit}"
     rule = reworded(str(goal.rule)) + " (hard limit)" * goal.is_hard_limit
-    return [goal.structure, rule, achieved, cell(text, colour=colour)]
+    return [
+        goal.structure,
+        rule,
+        achieved,
+        cell(goal.outcome, colour={"Met": _GREEN, "Broken": RED}.get(goal.outcome, _AMBER)),
+    ]
 
 
 class ComparePage(QWidget):

@@ -1,0 +1,98 @@
+"""Builds a protocol's organs from the matched contours: PRVs, both sides, and the parts outside the targets."""
+
+import numpy as np
+
+from .case import Case
+from .errors import Notice
+from .matching import GTV, SIDES, Match, minus_gtv, sided, slots_of, spellings
+from .names import Side
+from .patient import Level, MissingOrgan, Namer, Organ, Part
+from .protocol.schema import OrganRules, Protocol, in_schedule
+from .structure import Margin, Minus, Region, Structure, unite
+from .voxels import Voxelizer
+
+_NEGLIGIBLE_CC = 0.01
+
+
+class OrganFinder:
+    """Each of the protocol's organs ends up in `organs` or in `missing`."""
+
+    def __init__(
+        self,
+        case: Case,
+        protocol: Protocol,
+        schedule: str,
+        matches: dict[str, Match],
+        voxelizer: Voxelizer,
+        levels: tuple[Level, ...],
+        body: Structure,
+        name: Namer,
+    ) -> None:
+        self._matches, self._voxelizer, self._name, self._schedule = matches, voxelizer, name, schedule
+        self._targets = unite(*(level.whole.region for level in levels))
+        self.organs: list[Organ] = []
+        self.missing: list[MissingOrgan] = []
+        self.notices: list[Notice] = []
+        slots = spellings(protocol)
+        for organ, rules in protocol.organs.items():
+            near = self._near_side(organ, levels, body) if rules.paired else None
+            for slot, side in slots_of(organ, rules).items():
+                # A model knows a paired organ by its place relative to the target, not as left or right.
+                key = f"{organ}/{'near' if side == near else 'far'}" if side else organ
+                whole = self._whole(slot, key, rules, side)
+                if whole is not None and voxelizer.volume_cc(whole.region) > 0:
+                    self.organs.append(self._organ(slot, rules, whole))
+                else:
+                    reasons = [why for name, why in case.passed_over if slots[slot].fits(name)]
+                    reason = "empty" if whole else next(iter(reasons), None)
+                    self.missing.append(
+                        MissingOrgan(slot, rules, matches[slot].candidates, reason, matches[slot].is_chosen)
+                    )
+
+    def _whole(self, slot: str, key: str, rules: OrganRules, side: Side | None) -> Part | None:
+        if drawn := self._matches[slot].structure:
+            return Part(drawn.name, key, drawn)
+        if rules.both_sides_of:
+            left, right = (self._matches[sided(rules.both_sides_of, side)].structure for side in SIDES)
+            if left and right:
+                return Part(self._name(slot), key, unite(left, right))
+        if rules.goals_minus and (cropped := self._matches[minus_gtv(slot)].structure):
+            return Part(cropped.name, key, cropped)
+        if rules.prv_of and rules.margin and (base := self._matches[sided(rules.prv_of, side)].structure):
+            return Part(self._name(slot), key, Margin(base, rules.margin))
+        return None
+
+    def _organ(self, slot: str, rules: OrganRules, whole: Part) -> Organ:
+        optimized: Part | None = whole
+        if rules.minus_targets:
+            outside = Minus(whole.region, self._targets)
+            optimized = Part(self._name(f"{whole.name}-PTV"), f"{whole.key}/outside", outside)
+            if self._voxelizer.volume_cc(outside) < _NEGLIGIBLE_CC:
+                optimized = None
+        judged = self._without_gtv(slot, whole) if rules.goals_minus else whole
+        limits, goals = (in_schedule(goals, self._schedule) for goals in (rules.hard_limits, rules.goals))
+        return Organ(slot, rules, whole, optimized, judged, limits, goals)
+
+    def _without_gtv(self, slot: str, whole: Part) -> Part | None:
+        drawn, tumours = self._matches[minus_gtv(slot)].structure, self._matches[GTV].structures
+        if drawn:
+            return whole if drawn is whole.region else Part(drawn.name, f"{whole.key}/judged", drawn)
+        if tumours and self._voxelizer.volume_cc(region := Minus(whole.region, unite(*tumours))) > 0:
+            return Part(self._name(minus_gtv(whole.name)), f"{whole.key}/judged", region)
+        text = (
+            f"The limits and goals of {whole.name} apply without the GTV, and no GTV was found (a PTV does not count)."
+        )
+        self.notices.append(Notice(f"{text} Name it with --match {GTV}=NAME.", True))
+        return None
+
+    def _near_side(self, organ: str, levels: tuple[Level, ...], body: Structure) -> Side:
+        left, right = (self._matches[sided(organ, side)].structure for side in SIDES)
+        if left and right and self._centre_x_mm(left) < self._centre_x_mm(right):
+            text = f"'{left.name}' lies to the patient's right of '{right.name}'. Their names may be swapped."
+            self.notices.append(Notice(text, True))
+        midline = np.mean([self._centre_x_mm(region) for region in ((left, right) if left and right else (body,))])
+        return "L" if self._centre_x_mm(levels[0].whole.region) >= midline else "R"
+
+    def _centre_x_mm(self, region: Region) -> float:
+        voxels, grid = self._voxelizer.voxels(region), self._voxelizer.grid
+        return float(grid.centres_mm(2)[voxels.indices % grid.shape[2]] @ voxels.cc) / max(voxels.volume_cc, 1e-9)
