@@ -1,17 +1,21 @@
-"""From the click on the button to the window, and to the objectives painted in it, in the doubles of both systems.
+"""The window through the doubles of both systems and through `priorplan open`: opening it, Apply, Check plan and Undo.
 
 Usage: python benchmarks/button.py OPENKBP_CASE HEAD_NECK_MODEL
 
 The case keeps its targets and organs. It gets a synthetic head with shoulders, 60 finely drawn structures in all, two
-arcs and a 2.5 mm grid. It needs Mono, and draws on Qt's offscreen platform.
+arcs and a 2.5 mm grid. It needs Mono, and draws on Qt's offscreen platform. The time of Apply includes the double's
+own, which makes the helper structures.
 """
 
+import json
 import shutil
 import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,43 +36,11 @@ from doubles.scenario import write_scenario
 from doubles.sites import Eclipse, RayStation, build_eclipse
 
 ENGINE = """#!/bin/sh
-case "$3" in *button) exec "{python}" -I "{watcher}" "$4";; esac
+case "$3" in *button) exec "{python}" -I "{hand}" "$4";; esac
 exec "{python}" "$@"
 """
-WATCHER = """
-import os, sys, time
-os.environ["QT_QPA_PLATFORM"] = "offscreen"
-from priorplan.plugin import button
-
-def watch():
-    from PySide6.QtCore import QTimer
-    from priorplan.plugin.window import frame
-    seen = {}
-
-    def painted(window, event):
-        seen.setdefault("window", time.time())
-        if window.planner and "objectives" not in seen:
-            seen["objectives"] = None
-            QTimer.singleShot(0, lambda: filled(window))
-
-    def filled(window):
-        seen["objectives"] = time.time()
-        assert window.findChild(frame.QWidget, "objectives").rowCount() > 20
-        timer = QTimer(window)
-        timer.timeout.connect(lambda: window.planner.curves and window.planner.curves._rest and end(window))
-        timer.start(10)
-
-    def end(window):
-        seen.setdefault("curves", time.time())
-        open(os.environ["SEEN"], "w").write(" ".join(map(str, seen.values())))
-        window.close()
-
-    frame.PlannerWindow.paintEvent = painted
-
-send_ahead = button.Pipes.send_ahead
-button.Pipes.send_ahead = lambda *arguments: (send_ahead(*arguments), watch())
-button.main(sys.argv[1])
-"""
+HAND = Path(__file__).with_name("planners_hand.py").absolute()
+OPENING, BUTTONS, RUNS = ("Window", "Objectives", "DVHs"), ("Apply", "Check plan", "Undo"), 3
 
 
 def clinical_size(source: Path, folder: Path) -> str:
@@ -95,28 +67,45 @@ def clinical_size(source: Path, folder: Path) -> str:
     return f"{len(structures)} structures, {points:,} contour points, {grid.size / 1e6:.1f} million voxels"
 
 
+def measure(name: str, open_window: Callable[[dict[str, str]], object], work: Path) -> None:
+    """A user's first click also copies the caches. Undo leaves the plan as it was for the next run."""
+    runs = []
+    for pressed in ((), *[BUTTONS] * RUNS):
+        start = time.time()
+        open_window({"SEEN": str(work / "seen"), "PRESS": ",".join(pressed), "XDG_CACHE_HOME": str(work / name)})
+        seen = json.loads((work / "seen").read_text())
+        runs.append([*(seen[step] - start for step in OPENING), *(seen[button] for button in pressed)])
+    row(name, *map(statistics.median, zip(*runs[1:], strict=True)), runs[0][1])
+
+
+def click(tps: RayStation | Eclipse, button: Path, environment: dict[str, str]) -> None:
+    tps.click(button, env=environment)
+    if failure := tps.wait(120):
+        sys.exit(failure)
+
+
+def open_files(case: Path, site: Path, environment: dict[str, str]) -> None:
+    timed("env", *map("=".join, environment.items()), sys.executable, "-I", HAND, "open", case, "--site", site)
+
+
 def main(source: Path, model: Path, work: Path) -> None:
     print(clinical_size(source, work / "case"))
-    (work / "watcher.py").write_text(WATCHER)
-    (engine := work / "engine").write_text(ENGINE.format(python=sys.executable, watcher=work / "watcher.py"))
+    (engine := work / "engine").write_text(ENGINE.format(python=sys.executable, hand=HAND))
     engine.chmod(0o755)
     esapi, site = build_eclipse(work / "esapi"), work / "site"
     timed(PRIORPLAN, "install", "raystation", site, "--python", engine)
     timed(PRIORPLAN, "install", "eclipse", site, "--python", engine, "--esapi", esapi)
-    shutil.copy(model, site / "models" / "head-neck.model")
+    installed = shutil.copy(model, site / "models" / "head-neck.model")
+    timed(PRIORPLAN, "model", "approve", installed, "--by", "Benchmark", "--scope", "doubles only")
     scenario = write_scenario(work / "scenario", {"dicom": work / "case"})
-    row("Seconds, median of 5", "Window", "Objectives", "DVHs", "Objectives at a user's first click")
-    for name, button in (("RayStation", "priorplan_button.py"), ("Eclipse", "priorplan.esapi.dll")):
-        with RayStation(scenario, "2025") if name == "RayStation" else Eclipse(scenario, esapi) as tps:
-            tps.state()
-            runs = []
-            for _ in range(6):
-                start = time.time()
-                tps.click(site / button, env={"SEEN": str(work / "seen"), "XDG_CACHE_HOME": str(work / name)})
-                if failure := tps.wait(120):
-                    sys.exit(failure)
-                runs.append([float(moment) - start for moment in (work / "seen").read_text().split()])
-        row(name, *map(statistics.median, zip(*runs[1:], strict=True)), runs[0][1])
+    row(f"Seconds, median of {RUNS}", *OPENING, *BUTTONS, "Objectives at a user's first click")
+    with RayStation(scenario, "2025") as tps:
+        tps.state()
+        measure("RayStation", partial(click, tps, site / "priorplan_button.py"), work)
+    with Eclipse(scenario, esapi) as tps:
+        tps.state()
+        measure("Eclipse", partial(click, tps, site / "priorplan.esapi.dll"), work)
+    measure("DICOM files", partial(open_files, work / "case", site), work)
 
 
 if __name__ == "__main__":
