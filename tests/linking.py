@@ -25,6 +25,7 @@ exec 3<&0
 cat <&3 >"$TEST_PIPES/replies" 2>/dev/null &
 exec cat "$TEST_PIPES/requests"
 """
+_FORECASTS = {}
 
 
 def script(path, text):
@@ -137,6 +138,17 @@ def own(kind, structure, gy, weight=7):
 
 def foresee(system, model):
     return workflow.forecast(system.read_case(), model, Choices())
+
+
+def foreseen(system, model):
+    """Made once for all cases with the same content, for tests that are about writing and not about predicting."""
+    case = system.read_case()
+    shapes = [(s.name, s.role, s.shape.slabs_mm.tobytes(), s.shape.edges[1].tobytes()) for s in case.structures]
+    doses = [replace(each, structure=each.structure and each.structure.name) for each in case.prescriptions]
+    key = model, *shapes, *doses, repr(replace(case, structures=(), prescriptions=()))
+    if key not in _FORECASTS:
+        _FORECASTS[key] = foresee(system, model)
+    return _FORECASTS[key]
 
 
 def plan_in(system, forecast):

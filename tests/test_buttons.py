@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from building import patient_of
-from linking import BOTH, KINDS, foresee, own, plan_in
+from linking import BOTH, KINDS, foreseen, own, plan_in
 from pytest import approx
 
 from priorplan.adapters.link import applying
@@ -26,7 +26,7 @@ REMOVES = {"raystation-11B": "DeleteFunction", "eclipse-cGy-de": "RemoveObjectiv
 
 
 def apply(system, model, replace_all=False, **tuning):
-    forecast = Tuning(**tuning).applied_to(foresee(system, model))
+    forecast = Tuning(**tuning).applied_to(foreseen(system, model))
     replacing = [each.key for each in system.standing(forecast.objectives).competitors if not each.why_kept]
     return " ".join(each.text for each in workflow.apply(system, forecast, replacing if replace_all else ()))
 
@@ -34,7 +34,7 @@ def apply(system, model, replace_all=False, **tuning):
 def test_raystation_gets_its_own_types_and_units(clinic_of, approved):
     clinic = clinic_of("raystation-2025")
     with clinic.click() as system:
-        forecast = foresee(system, approved)
+        forecast = foreseen(system, approved)
         workflow.apply(system, forecast)
     held, structures = clinic.tps.state()["objectives"], clinic.tps.state()["structures"]
     assert {each["type"] for each in held} == {"MinDose", "MaxDose", "UniformDose", "MaxDvh", "MaxEud", "DoseFallOff"}
@@ -75,7 +75,7 @@ def test_the_planners_objectives_are_kept_or_replaced_and_brought_back(kind, cli
     clinic = clinic_of(kind, {"objectives": theirs + [NTO, LINE] * (kind != BOTH[0]), "empty": ["Couch"]})
     start = clinic.state()
     with clinic.click() as system:
-        competitors = system.standing(foresee(system, approved).objectives).competitors
+        competitors = system.standing(foreseen(system, approved).objectives).competitors
         assert [each.text.split()[0] for each in competitors] == ["Rectum"] * 2 + [
             "Bladder",
             "NTO:",
@@ -87,7 +87,7 @@ def test_the_planners_objectives_are_kept_or_replaced_and_brought_back(kind, cli
 
         if clinic.is_eclipse:
             with pytest.raises(InputError, match="could not bring it back"):
-                workflow.apply(system, foresee(system, approved), [competitors[2].key])
+                workflow.apply(system, foreseen(system, approved), [competitors[2].key])
         apply(system, approved, replace_all=True)
     left = [each for each in start["objectives"] if each in clinic.objectives]
     assert sorted(each["structure"] for each in left) == ["Bladder"] * clinic.is_eclipse + ["Couch"]
@@ -106,7 +106,7 @@ def test_a_later_click_knows_what_is_ours(kind, clinic_of, approved):
         apply(system, approved)
     first, edits = clinic.state(), clinic.edits
     with clinic.click() as system:
-        assert not system.standing(foresee(system, approved).objectives).competitors
+        assert not system.standing(foreseen(system, approved).objectives).competitors
         assert not any(structure.name.startswith("pp_") for structure in system.read_case().structures)
         assert "already" in apply(system, approved) and clinic.edits == edits
         apply(system, approved, alpha=0.9)
@@ -114,7 +114,7 @@ def test_a_later_click_knows_what_is_ours(kind, clinic_of, approved):
 
     clinic.tps.do("set_weight", index=0, weight=123)
     with clinic.click() as system:
-        assert len(system.standing(foresee(system, approved).objectives).competitors) == 1
+        assert len(system.standing(foreseen(system, approved).objectives).competitors) == 1
         assert "was edited after that Apply" in (notice := system.undo()[0]).text and "weight 123" in notice.text
         system.undo()
     assert [each.get("Weight", each.get("priority")) for each in clinic.objectives] == [123]
@@ -198,7 +198,7 @@ def test_an_approved_plan_is_checked_and_never_written(kind, clinic_of, approved
     clinic = clinic_of(kind, {"approved": True})
     with clinic.click() as system:
         assert "only be checked" in system.standing(()).locked
-        assert workflow.check(system, foresee(system, approved)).verdict == "No flags"
+        assert workflow.check(system, foreseen(system, approved)).verdict == "No flags"
         for write in (lambda: apply(system, approved), system.optimize, system.undo):
             with pytest.raises(InputError, match="only be checked"):
                 write()
@@ -222,7 +222,7 @@ def test_nothing_is_written_after_a_change(kind, clinic_of, approved):
     }
     for named, (change, arguments) in changes.items():
         with clinic.click() as system:
-            forecast = foresee(system, approved)
+            forecast = foreseen(system, approved)
             system.standing(forecast.objectives)
             clinic.tps.do(change, **arguments)
             with pytest.raises(InputError, match=f"{named}|its prescription 39"):
@@ -243,7 +243,7 @@ def test_a_renamed_plan_keeps_its_history(kind, clinic_of, approved):
     first = clinic.objectives
     clinic.tps.do("switch_plan")
     with clinic.click() as system:
-        assert not system.standing(foresee(system, approved).objectives).competitors
+        assert not system.standing(foreseen(system, approved).objectives).competitors
         apply(system, approved, alpha=0.99)
         assert len(clinic.objectives) == len(first)
     with clinic.click() as system:
@@ -295,7 +295,7 @@ def test_real_anatomy_with_three_levels_and_thin_rims(kind, clinic_of, real):
 def test_a_sliver_that_comes_out_empty_loses_only_its_own_objectives(kind, clinic_of, approved):
     clinic = clinic_of(kind)
     with clinic.click() as system:
-        forecast = foresee(system, approved)
+        forecast = foreseen(system, approved)
         target = forecast.patient.all_targets
         sliver = Objective("rim", Minus(Margin(target, 3), Margin(target, 4)), "max_dose", 70, 1, "")
         objectives = [*forecast.objectives, sliver]
@@ -357,9 +357,9 @@ def test_a_plan_without_a_dose_gets_one_and_other_plans_can_be_read(kind, clinic
     with clinic.click() as system:
         with pytest.raises(InputError, match=r"has no (valid )?dose"):
             system.read_dose()
-        plan_in(system, foresee(system, approved))
+        plan_in(system, foreseen(system, approved))
         system.read_again()
-        check = workflow.check(system, foresee(system, approved))
+        check = workflow.check(system, foreseen(system, approved))
         assert check.is_complete and check.normalization.startswith("not ")
         assert system.other_plans() == ("C1/Old",)
         assert system.read_other_dose("C1/Old").dose.gy.mean() != approx(system.read_dose().dose.gy.mean(), rel=1e-3)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -10,7 +9,7 @@ import textwrap
 import pytest
 from doubles.ball import RADIUS_MM, ball_cc, write_ball
 from doubles.scenario import write_scenario
-from doubles.sites import API, TYPES, Eclipse, RayStation, build_eclipse
+from doubles.sites import API, TYPES, Eclipse, RayStation
 
 # The cap beyond half the radius holds 5/32 of a ball.
 CAP_SHARE, CAP_GY = 5 / 32, 50 + 0.5 * RADIUS_MM / 2
@@ -57,10 +56,8 @@ def ball(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    if not shutil.which("mcs"):
-        pytest.skip("the Eclipse double needs Mono's C# compiler, mcs")
-    return build_eclipse(tmp_path_factory.mktemp("eclipse"))
+def built(esapi):
+    return esapi or pytest.skip("the Eclipse double needs Mono and its C# compiler, mcs")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import linking
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from linking import BOTH, foresee
+from linking import BOTH, foreseen
 
 from priorplan.adapters.link import frames
 from priorplan.adapters.link.channel import Channel, LinkLost, Pipes
@@ -85,7 +85,7 @@ def a_real_write(clinic, model):
     replies, requests = clinic.raw_pipes()
     with replies, requests, pytest.raises(Stop):
         system = LinkedSystem(tap := Tapped(replies, requests), clinic.site.records)
-        workflow.apply(system, foresee(system, model))
+        workflow.apply(system, foreseen(system, model))
     assert "the other side has ended. Nothing was written" in clinic.tps.wait()
     return tap
 
@@ -143,7 +143,7 @@ def test_the_engine_sends_no_write_after_a_damaged_reply(clinic_of, approved):
     clinic, draw = clinic_of("raystation-2025"), random.Random(2)
     heard = [frames.encode(*reply) for reply in a_real_write(clinic, approved).heard]
     whole = LinkedSystem(pipes_hearing(b"\xef\xbb\xbf" + b"".join(heard))[0], clinic.site.records)
-    forecast = foresee(whole, approved)
+    forecast = foreseen(whole, approved)
     for _ in range(150):
         at = draw.randrange(len(heard))
         pipes, sent = pipes_hearing(b"".join([*heard[:at], damaged(heard[at], draw), *heard[at + 1 :]]))
