@@ -6,7 +6,8 @@ from itertools import count
 from ..core.case import Case
 from ..core.objective import Objective
 from ..core.structure import Intersection, Margin, Minus, Region, Structure, Union
-from .link.helpers import LONGEST_NAME, derived, shortened
+from .link.helper_names import LONGEST_NAME
+from .link.helpers import derived, shortened
 
 
 def names_in_plan(objectives: Sequence[Objective], case: Case) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """The clinic's record of what was applied and checked: a folder for each patient, and a file for each event."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
@@ -37,6 +38,7 @@ class PlanRecords:
         self._root, self._folder = root, _folder_of(root, patient_id)
         self.who, self.plan = who, plan
         self._own = {"system": system, "who": who, "patient_id": patient_id, "plan": plan}
+        self._parsed_once = cache(_parsed)
 
     def add(self, kind: Kind, details: dict[str, Any]) -> Event:
         number = max((int(path.name[:6]) for path in _files(self._root, self._folder)), default=0) + 1
@@ -46,8 +48,8 @@ class PlanRecords:
         return event
 
     def of_patient(self) -> list[Event]:
-        """In this planning system."""
-        events = map(_read, _files(self._root, self._folder))
+        """In this planning system. Only new and changed files are read."""
+        events = (_read(path, self._parsed_once) for path in _files(self._root, self._folder))
         return [event for event in events if event.system == self._own["system"]]
 
 
@@ -77,9 +79,14 @@ def _files(root: Path, folder: Path) -> list[Path]:
         raise InputError(f"The records in {folder} cannot be read: {error.strerror}.") from error
 
 
-def _read(path: Path) -> Event:
+def _parsed(path: Path, *_stamp: int) -> Event:
+    return Event.model_validate_json(path.read_bytes())
+
+
+def _read(path: Path, parsed: Callable[..., Event] = _parsed) -> Event:
     try:
-        event = Event.model_validate_json(path.read_bytes())
+        status = path.stat()
+        event = parsed(path, status.st_size, status.st_mtime_ns)
     except (OSError, ValidationError) as error:
         raise InputError(f"The record {path} cannot be read. Restore it from a backup, or move it away.") from error
     if event.format > FORMAT:

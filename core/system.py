@@ -51,7 +51,7 @@ class PlanningSystem(PlanSource, Protocol):
     is_clinical: bool  # whether its plans can reach a patient
 
     def read_again(self) -> None:
-        """Until then, `read_case` gives the case as it was first read, and a write is refused if that has changed."""
+        """Until then, case and dose are given as they were read, and a write is refused if the case has changed."""
         ...
 
     def standing(self, objectives: Sequence[Objective]) -> Standing: ...

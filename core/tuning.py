@@ -66,8 +66,11 @@ class Tuning:
             rows.append(Row(key, item, Override() if override.loosens_limit(item) else override))
         return rows
 
+    def objectives(self, forecast: Forecast) -> tuple[Objective, ...]:
+        return tuple(row.objective for row in self.rows(forecast) if not row.override.is_off)
+
     def applied_to(self, forecast: Forecast) -> Forecast:
-        objectives = tuple(row.objective for row in self.rows(forecast) if not row.override.is_off)
+        objectives = self.objectives(forecast)
         if not any(item.asks_for_dose for item in objectives):
             raise InputError("No objective asks for dose in a target. Switch one on.")
         return replace(forecast, objectives=objectives)

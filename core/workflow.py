@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from .advice import anatomy_notices, prediction_notices
@@ -15,7 +16,7 @@ from .metrics import FineMeasure
 from .model import Model, PredictedDvh, Prediction
 from .objective import Objective
 from .organ_objectives import organ_objectives
-from .patient import Patient
+from .patient import Organ, Patient
 from .preparation import prepare
 from .protocol.choices import Choices
 from .protocol.schema import Protocol
@@ -37,6 +38,11 @@ class Forecast:
     objectives: tuple[Objective, ...]
     notices: tuple[Notice, ...]
     lower_by: Model | None = None  # a second model, whose prediction stands for each organ where it is lower
+
+    def learned_for(self, organ: Organ) -> PredictedDvh | None:
+        """Of the region that is optimized, if the organ's objectives stem from a prediction."""
+        dvh = organ.optimized and self.prediction.dvhs[organ.optimized]
+        return dvh if dvh and dvh.is_learned and organ.is_spared else None
 
     def predicted_for(self, objective: Objective) -> PredictedDvh:
         return next(dvh for part, dvh in self.prediction.dvhs.items() if part.name == objective.structure)
@@ -75,6 +81,8 @@ def forecast(
     techniques = model.range.techniques if default_beams or case.radiation != "photon" else ()
     patient = prepare(case, model.protocol, choices, techniques=techniques)
     prediction = model.predict(patient, with_dose, any_regime)
+    if prediction.make_dose:  # it takes seconds, and every check that flags an organ asks for it
+        prediction = replace(prediction, make_dose=cache(prediction.make_dose))
     notices = [*patient.notices, *prediction_notices(patient, prediction), *anatomy_notices(patient)]
     objectives = objectives_for(patient, None if fixed_objectives else prediction)
     return Forecast(

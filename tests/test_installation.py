@@ -16,6 +16,7 @@ from linking import BOTH
 from running import ROOT, run, run_apart
 
 from priorplan.adapters.link.channel import Refused
+from priorplan.adapters.link.helper_names import LONGEST_NAME, PATTERN
 from priorplan.adapters.link.system import LinkedPlan
 from priorplan.core.library.store import Library
 from priorplan.plugin.window import frame
@@ -105,6 +106,11 @@ def test_no_shell_can_save_the_patient():
     assert len(shells) > 10 and not any("Save(" in path.read_text() or "SaveMod" in path.read_text() for path in shells)
 
 
+def test_eclipses_shell_knows_a_helper_by_the_engines_pattern():
+    source = (ROOT / "adapters/eclipse/shell/Edit.cs").read_text()
+    assert f'Regex.IsMatch(id, "^{PATTERN}$")' in source and f"step.name.Length <= {LONGEST_NAME} " in source
+
+
 def test_doctor_compares_with_the_dvhs_in_an_export(real, tmp_path):
     found = run("doctor", real / "dicom" / "dicompyler-breast")
     heart = next(line for line in found.out.splitlines() if line.startswith("Heart"))
@@ -145,31 +151,27 @@ PASSED_OVER = (
 )
 
 
-def require_harvested(library, demo, said):
+def means(root):
+    own = Library(root)
+    plans = [own.prior_plan(entry, own.protocol, entry.choices, None) for entry in own.entries()]
+    return sorted(curve.mean() for plan in plans for curve in plan.achieved.values())
+
+
+@pytest.fixture(scope="module")
+def exported(demo, tmp_path_factory):
+    """The mean doses in a library that was filled from the same plans as files."""
+    root, plans = tmp_path_factory.mktemp("files") / "library", [demo / f"library/phantom-0{n}" for n in (1, 2)]
+    assert run("library", "add", root, *plans, "--protocol", "prostate").status == 0
+    return means(root)
+
+
+def require_harvested(library, exported, said):
     assert "New: 2;" in said and all(text in said for text in PASSED_OVER) and "00" not in said
-    assert (
-        run(
-            "library",
-            "add",
-            library.parent / "files",
-            demo / "library/phantom-01",
-            demo / "library/phantom-02",
-            "--protocol",
-            "prostate",
-        ).status
-        == 0
-    )
-
-    def means(root):
-        own = Library(root)
-        plans = [own.prior_plan(entry, own.protocol, entry.choices, None) for entry in own.entries()]
-        return sorted(curve.mean() for plan in plans for curve in plan.achieved.values())
-
-    assert means(library) == pytest.approx(means(library.parent / "files"), abs=1e-4)
+    assert means(library) == pytest.approx(exported, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["raystation-2025", "raystation-py38"])
-def test_a_harvest_in_raystation_only_reads_and_goes_on_where_it_stopped(kind, clinic_of, demo, tmp_path):
+def test_a_harvest_in_raystation_only_reads_and_goes_on_where_it_stopped(kind, clinic_of, demo, exported, tmp_path):
     clinic = clinic_of(kind, *earlier_plans(demo), nobody_open=True)
     (tmp_path / "plans.csv").write_text(LIST)
     frame.application(None)
@@ -181,7 +183,7 @@ def test_a_harvest_in_raystation_only_reads_and_goes_on_where_it_stopped(kind, c
         hands["library"].setText(str(tmp_path / "library"))
         hands["protocol"].setCurrentText("prostate")
         hands.press("Start")
-        require_harvested(tmp_path / "library", demo, hands["log"].toPlainText())
+        require_harvested(tmp_path / "library", exported, hands["log"].toPlainText())
         clinic.tps.do("fail", call="LoadPatient", times=9)
         hands.press("Start")
         assert "New: 0; duplicates: 0; added before: 2." in hands["log"].toPlainText()
@@ -216,13 +218,13 @@ def through_pythonnet(esapi, installed, tmp_path):
 
 
 @pytest.mark.parametrize("unit", ["Gy", "cGy"])
-def test_harvest_and_doctor_in_eclipse_through_pythonnet(unit, through_pythonnet, demo, tmp_path):
+def test_harvest_and_doctor_in_eclipse_through_pythonnet(unit, through_pythonnet, demo, exported, tmp_path):
     environment = through_pythonnet(*earlier_plans(demo), dose_unit=unit, nobody_open=True)
     (tmp_path / "plans.csv").write_text(LIST)
     command = ("harvest", tmp_path / "plans.csv", tmp_path / "library", "--protocol", "prostate")
     first = run_apart(*command, env=environment)
     assert first.is_refusal("Line 4, Line 5, Line 6, Line 7")
-    require_harvested(tmp_path / "library", demo, first.out + first.err)
+    require_harvested(tmp_path / "library", exported, first.out + first.err)
     if unit == "Gy":
         assert "added before: 2" in run_apart(*command, env=environment).out
     else:

@@ -6,6 +6,7 @@ import shutil
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -18,11 +19,27 @@ from pytest import approx
 from running import run
 
 from priorplan.adapters.link.system import LinkedSystem
+from priorplan.core.model_file import load_model
 from priorplan.core.records import all_events
+from priorplan.core.tuning import Tuning
 from priorplan.plugin.clinic.files import sitting_on_files
 from priorplan.plugin.clinic.sitting import Sitting
 from priorplan.plugin.settling import Settled
 from priorplan.plugin.window import frame
+
+
+@pytest.fixture(scope="module", autouse=True)
+def models_are_loaded_once():
+    """By content. Each load predicts the reference phantom, which takes as long as a case."""
+    loaded = {}
+
+    def load(path):
+        if (content := path.read_bytes()) not in loaded:
+            loaded[content] = load_model(path)
+        return loaded[content]
+
+    with patch("priorplan.plugin.clinic.sitting.load_model", load):
+        yield
 
 
 def picture(hands, name):
@@ -44,13 +61,14 @@ def opened(sitting):
         window.deleteLater()
 
 
+def sitting_in(clinic, pipes):
+    system = LinkedSystem(pipes, clinic.site.records)
+    return Sitting(system, clinic.site.models, system.measure, clinic.site, system.records)
+
+
 @contextmanager
 def clicked(clinic):
-    def sitting():
-        system = LinkedSystem(pipes, clinic.site.records)
-        return Sitting(system, clinic.site.models, system.measure, clinic.site, system.records)
-
-    with clinic.pipes() as pipes, opened(sitting) as hands:
+    with clinic.pipes() as pipes, opened(lambda: sitting_in(clinic, pipes)) as hands:
         yield hands
 
 
@@ -324,3 +342,16 @@ def test_improving_writes_each_round_on_record_and_ends_on_the_best_plans_object
     applies = [event.details for event in all_events(clinic.site.records) if event.kind == "apply"]
     assert [each.get("purpose") for each in applies] == [None, "round 1", "going back to the first plan"]
     assert all(each["model"]["state"] == "approved" for each in applies)
+
+
+def test_a_plan_that_gets_its_grid_with_its_first_dose_is_improved_and_its_dose_read_once_for_a_check(clinic_of):
+    clinic = clinic_of("eclipse-Gy", {"dose": False})
+    with clinic.pipes() as pipes:
+        sitting = sitting_in(clinic, pipes)
+        assert sitting.state.case.grid is None
+        sitting.apply(Tuning(), (), then_optimize=True, rounds=1)
+        told = " ".join(notice.text for notice in sitting.state.told)
+        assert "new dose grid" in told and "Further rounds: 1" in told and sitting.state.check.verdict == "No flags"
+        with patch.object(pipes, "ask", wraps=pipes.ask) as ask:
+            sitting.check()
+        assert [call.args[0] for call in ask.call_args_list].count("dose") == 1

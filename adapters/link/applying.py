@@ -11,7 +11,8 @@ from ...core.names import compact, mentions
 from ...core.objective import Objective
 from ...core.structure import recipe
 from ...core.system import Competitor
-from .helpers import candidate_names, derived, is_helper, sources, steps_for
+from .helper_names import is_helper
+from .helpers import candidate_names, derived, sources, steps_for
 from .journal import Edit, Journal
 from .messages import Objectives
 from .native import Dialect, found_in, without

@@ -24,8 +24,8 @@ class BrokenLink(Exception):
 
 def encode(message: dict[str, Any], array: bytes = b"") -> bytes:
     text = json.dumps(message, allow_nan=False).encode()
-    head, body = _HEAD.pack(_MARK, VERSION, len(text), len(array)), text + array
-    return b"".join([head, sha256(head).digest()[:_HEAD_CHECK], body, sha256(body).digest()])
+    head = _HEAD.pack(_MARK, VERSION, len(text), len(array))
+    return b"".join([head, _digest(head)[:_HEAD_CHECK], text, array, _digest(text, array)])
 
 
 def send(pipe: IO[bytes], frame: bytes) -> None:
@@ -42,22 +42,28 @@ def receive(pipe: IO[bytes]) -> tuple[dict[str, Any], bytes]:
         raise BrokenLink("the other side has ended")
     head = first + _exactly(pipe, _HEAD.size - 1)
     mark, version, text_bytes, array_bytes = _HEAD.unpack(head)
-    if mark != _MARK or _exactly(pipe, _HEAD_CHECK) != sha256(head).digest()[:_HEAD_CHECK]:
+    if mark != _MARK or _exactly(pipe, _HEAD_CHECK) != _digest(head)[:_HEAD_CHECK]:
         raise BrokenLink("a message was garbled")
     if version != VERSION:
         raise BrokenLink(f"the other side speaks version {version}, not {VERSION}; run priorplan install again")
     if text_bytes + array_bytes > MOST_BYTES:
         raise BrokenLink("a message was too large")
-    body = _exactly(pipe, text_bytes + array_bytes)
-    if _exactly(pipe, _BODY_CHECK) != sha256(body).digest():
+    text, array = _exactly(pipe, text_bytes), _exactly(pipe, array_bytes)
+    if _exactly(pipe, _BODY_CHECK) != _digest(text, array):
         raise BrokenLink("a message was garbled")
     try:
-        message = json.loads(body[:text_bytes])
+        message = json.loads(text)
     except (ValueError, RecursionError):
         message = None
     if not isinstance(message, dict):
         raise BrokenLink("a message was garbled")
-    return message, body[text_bytes:]
+    return message, array
+
+
+def _digest(first: bytes, then: bytes = b"") -> bytes:
+    digest = sha256(first)
+    digest.update(then)
+    return digest.digest()
 
 
 def _exactly(pipe: IO[bytes], count: int) -> bytes:

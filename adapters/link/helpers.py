@@ -10,10 +10,7 @@ from typing import Literal
 from ...core.objective import Objective
 from ...core.record import Record
 from ...core.structure import Intersection, Margin, Minus, Region, Structure, Union
-
-LONGEST_NAME = 16
-_LETTERS = "bdfhjkqswxz"  # they spell no dose, side or word
-_OURS = re.compile(rf"pp_.*_[{_LETTERS}]{{3}}")
+from .helper_names import LETTERS, LONGEST_NAME
 
 
 class Operand(Record):
@@ -33,10 +30,6 @@ class Step(Record):
     b: Operand | None = None
 
 
-def is_helper(name: str) -> bool:
-    return bool(_OURS.fullmatch(name))
-
-
 def shortened(label: str, length: int) -> str:
     """The middle goes, since a side or a dose stands at the end."""
     plain = re.sub(r"[^\w.+-]+", "_", unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode())
@@ -49,7 +42,7 @@ def shortened(label: str, length: int) -> str:
 def candidate_names(label: str, content: str) -> Iterator[str]:
     """The same recipe on the same contours gives the same names, so that plans can share a helper."""
     for attempt in count():
-        tag = "".join(_LETTERS[byte % len(_LETTERS)] for byte in sha256(f"{attempt}{content}".encode()).digest()[:3])
+        tag = "".join(LETTERS[byte % len(LETTERS)] for byte in sha256(f"{attempt}{content}".encode()).digest()[:3])
         yield f"pp_{shortened(label, LONGEST_NAME - 7)}_{tag}"
 
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from ...core.record import Record
 from ...core.records import Event, PlanRecords
-from .helpers import Step, is_helper
+from .helper_names import is_helper
+from .helpers import Step
 from .native import Native, beyond, found_in, without
 
 Outcome = Literal["done", "taken back", "partly done"]

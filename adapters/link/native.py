@@ -46,8 +46,9 @@ class Native(Record):
         return self.model_copy(update={"values": self.values | {"weight": weight}})
 
     def is_like(self, other: "Native") -> bool:
-        own, others = ((each.structure, each.kind, each.is_constraint, set(each.values)) for each in (self, other))
-        return own == others and all(
+        if self.structure != other.structure or self.kind != other.kind or self.is_constraint != other.is_constraint:
+            return False
+        return self.values.keys() == other.values.keys() and all(
             abs(value - other.values[name]) <= _VALUES.get(name, ("", 0))[1] for name, value in self.values.items()
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ...core.dvh import fine_grid
 from ...core.errors import InputError, Notice
@@ -39,6 +40,12 @@ def _with_slack(region: Region, mm: float) -> Region:
             return expand(_with_slack(base, mm), own_mm + mm)
 
 
+@lru_cache(maxsize=64)  # every Apply reads the same helpers back
+def _volume_cc(region: Region, slack_mm: float) -> float:
+    grid = fine_grid(_with_slack(region, _MARGIN_SLACK_MM), _ANY_GRID, 100_000)
+    return Voxelizer(grid).volume_cc(_with_slack(region, slack_mm))
+
+
 def _is_off(cc: float, least_cc: float, most_cc: float, tolerance: tuple[float, float]) -> bool:
     share, fixed_cc = tolerance
     return not least_cc - max(share * least_cc, fixed_cc) <= cc <= most_cc + max(share * most_cc, fixed_cc)
@@ -46,14 +53,10 @@ def _is_off(cc: float, least_cc: float, most_cc: float, tolerance: tuple[float, 
 
 def compare_helper(name: str, helper: Helper, their_cc: float | None) -> Iterator[Notice]:
     """Raises if it is another shape."""
-    cc, voxelizer = (
-        their_cc or 0.0,
-        Voxelizer(fine_grid(_with_slack(helper.region, _MARGIN_SLACK_MM), _ANY_GRID, 100_000)),
-    )
-    own_cc = voxelizer.volume_cc(helper.region)
+    cc, own_cc = their_cc or 0.0, _volume_cc(helper.region, 0)
     if cc and not _is_off(cc, own_cc, own_cc, _DOUBTFUL):
         return
-    least_cc, most_cc = (voxelizer.volume_cc(_with_slack(helper.region, sign * _MARGIN_SLACK_MM)) for sign in (-1, 1))
+    least_cc, most_cc = (_volume_cc(helper.region, sign * _MARGIN_SLACK_MM) for sign in (-1, 1))
     text = f"The helper structure '{name}' has {cc:.1f} cc, where {own_cc:.1f} cc were expected."
     if _is_off(cc, least_cc, most_cc, _WRONG) or (not cc and (helper.is_needed or least_cc > _SLIVER_CC)):
         raise InputError(f"{text} Run the self-test, or switch its objectives off.")

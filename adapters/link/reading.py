@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from math import prod
@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.case import UNREADABLE, Beam, Case, PlannedDose, Position, Prescription
 from ...core.errors import InputError, Notice
-from ...core.grid import Array, Grid
+from ...core.grid import Grid
 from ...core.library.entry import BOOST, marks_in_label
 from ...core.limits import require_within
 from ...core.names import listed
@@ -45,6 +45,15 @@ class Reading:
         return {
             each.name: sha256(each.role.encode() + _content(each.shape)).hexdigest() for each in self.case.structures
         }
+
+    def renewed_by(self, later: "Reading") -> "Reading":
+        """What has not changed stays the same object, so that what was worked out from it still holds."""
+        if later.changes_since(self):
+            return later
+        if later.plan == self.plan and later.case.notices == self.case.notices:
+            return self
+        kept = replace(later.case, structures=self.case.structures, prescriptions=self.case.prescriptions)
+        return Reading(later.plan, kept)
 
     def changes_since(self, earlier: "Reading") -> list[str]:
         """The dose grid does not count, since optimizing may make one."""
@@ -188,7 +197,11 @@ def read_dose(channel: Channel, plan: str | None = None) -> PlannedDose:
         layout, (columns, rows, planes) = _layout(stated.grid), stated.grid.size
         if len(array) != 4 * prod(stated.grid.size):
             raise ValueError("it does not fill its grid")
-        raw: Array = np.frombuffer(array, stated.type)
-        raw = raw.reshape(planes, columns, rows).swapaxes(1, 2) if stated.is_row_fastest else raw
-        dose = layout.dose(raw.reshape(planes, rows, columns) * stated.scale + stated.offset)
+        gy = np.empty((planes, rows, columns), np.float32)
+        # Plane by plane, since a whole grid of 1 mm in doubles is slow to make and to turn.
+        for plane, raw in zip(gy, np.frombuffer(array, stated.type).reshape(planes, -1), strict=True):
+            plane[:] = (
+                raw.reshape(rows, columns, order="F" if stated.is_row_fastest else "C") * stated.scale + stated.offset
+            )
+        dose = layout.dose(gy)
     return PlannedDose(dose, stated.stale, algorithm=stated.algorithm, normalization=stated.normalization)

@@ -18,7 +18,7 @@ from ..raystation.objectives import RAYSTATION
 from . import messages
 from .applying import application, competitors
 from .channel import Channel, LinkLost, Refused
-from .helpers import is_helper
+from .helper_names import is_helper
 from .journal import Change, Edit, Journal, MadeHelper, differences
 from .messages import Objectives, ask
 from .read_back import Helper, compare_helper
@@ -33,6 +33,7 @@ class LinkedPlan:
     def __init__(self, channel: Channel) -> None:
         self._channel, self.hello = channel, ask(channel, messages.Hello, "hello")[0]
         self.name: str = self.hello.system
+        self._planned: PlannedDose | None = None
 
     @cached_property
     def _reading(self) -> Reading:
@@ -46,7 +47,8 @@ class LinkedPlan:
         return self._reading.case
 
     def read_dose(self) -> PlannedDose:
-        return read_dose(self._channel)
+        self._planned = self._planned or read_dose(self._channel)
+        return self._planned
 
     def other_plans(self) -> Sequence[str]:
         return ask(self._channel, messages.OtherPlans, "other_plans")[0].keys
@@ -69,7 +71,7 @@ class LinkedSystem(LinkedPlan):
         self._root = records
         self._made_here: dict[str, list[str]] = {}  # by apply: helpers that no other plan can have used yet
 
-    @property
+    @cached_property
     def records(self) -> PlanRecords:
         plan = self._reading.plan
         return PlanRecords(self._root, self.name, self.hello.user, plan.patient_id, plan.key)
@@ -79,12 +81,11 @@ class LinkedSystem(LinkedPlan):
         return self._list()
 
     def read_again(self) -> None:
+        self._planned = None
         now, earlier = read_plan(self._channel), self._reading
         if (now.plan.patient_id, now.plan.key) != (earlier.plan.patient_id, earlier.plan.key):
             raise InputError("Another patient or plan is open now. Close this window, and click again.")
-        self._state = self._list()
-        if now.changes_since(earlier) or now.plan != earlier.plan or now.case.notices != earlier.case.notices:
-            self._reading = now
+        self._state, self._reading = self._list(), earlier.renewed_by(now)
 
     def standing(self, objectives: Sequence[Objective]) -> Standing:
         state, all_listed = self._state, tuple(map(str, self._state.objectives))
@@ -136,6 +137,7 @@ class LinkedSystem(LinkedPlan):
         return tuple(notices)
 
     def optimize(self) -> None:
+        self._planned = None
         ask(self._channel, messages.Nothing, "optimize", revision=self._require_unchanged().revision)
 
     def scale_dose(self, factor: float) -> None:
@@ -155,6 +157,7 @@ class LinkedSystem(LinkedPlan):
         return state
 
     def _write(self, edit: Edit) -> None:
+        self._planned = None  # a planning system may invalidate its dose at any edit
         ask(self._channel, messages.Nothing, "write", revision=self._state.revision, **edit.model_dump(mode="json"))
 
     def _carry_out(

@@ -10,7 +10,8 @@ from ...core.errors import InputError
 from ...core.model_file import load_model
 from ...core.records import all_events
 from ...core.storage import require_writable
-from .site import Site
+from .installing import last_words
+from .site import Site, model_paths
 
 Finding = tuple[bool, str]
 
@@ -28,7 +29,7 @@ def _window() -> str:
     environment = os.environ | ({} if os.name == "nt" else {"QT_QPA_PLATFORM": "offscreen"})
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
     if done.returncode:
-        raise InputError(f"Qt does not start: {' '.join(done.stderr.strip().splitlines()[-1:])}")
+        raise InputError(f"Qt does not start: {last_words(done)}")
     return f"Qt {done.stdout.strip()} starts."
 
 
@@ -48,7 +49,7 @@ def examine(site: Site | None) -> Iterator[Finding]:
     if site is None:
         return
     yield _tried("Records", lambda: _records(site))
-    paths = sorted(site.models.glob("*.model"))
+    paths = model_paths(site.models)
     yield from (_tried(path.name, lambda path=path: _model(path)) for path in paths)
     if not paths:
         yield False, f"Models: {site.models} holds no file named *.model."

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from ... import adapters
@@ -12,7 +13,7 @@ from ..caches import CACHE
 from .site import FILE, Site
 
 _ADAPTERS = Path(adapters.__file__).parent
-_SHELL = "priorplan_shell"
+_SHELL, _SHELL_FILES = "priorplan_shell", ("link/frames.py", "link/helper_names.py", "raystation/shell/*.py")
 _SCRIPTS = {"priorplan_button.py": "plan", "priorplan_harvest.py": "harvest"}
 _SCRIPT = """# priorplan, for RayStation's script management. It runs from a copy, so the paths are written out.
 import sys
@@ -36,7 +37,7 @@ def site_for(folder: Path, models: Path | None, records: Path | None, esapi: Pat
 
 
 def install_raystation(site: Site, python: Path) -> list[Path]:
-    for source in (_ADAPTERS / "link" / "frames.py", *(_ADAPTERS / "raystation" / "shell").glob("*.py")):
+    for source in (path for pattern in _SHELL_FILES for path in _ADAPTERS.glob(pattern)):
         write_file(site.folder / _SHELL / source.relative_to(_ADAPTERS), source.read_bytes())
     texts = {
         name: _SCRIPT.format(python=str(python), site=str(site.folder), task=task) for name, task in _SCRIPTS.items()
@@ -46,10 +47,9 @@ def install_raystation(site: Site, python: Path) -> list[Path]:
 
 
 def install_eclipse(site: Site, python: Path) -> list[Path]:
-    site = Site(site.folder, site.models, site.records, find_esapi(site.esapi))
-    assert site.esapi is not None
-    plugin, sources = plugin_files(python, site.folder, site.esapi)
-    _write(site, {PLUGIN: plugin})
+    esapi = find_esapi(site.esapi)
+    plugin, sources = plugin_files(python, site.folder, esapi)
+    _write(replace(site, esapi=esapi), {PLUGIN: plugin})
     write_files(site.folder / "source", sources)
     return [site.folder / PLUGIN]
 
@@ -63,6 +63,10 @@ def _write(site: Site, files: dict[str, bytes]) -> None:
     write_files(site.folder, files | {FILE: site.encode()})
 
 
+def last_words(failed: subprocess.CompletedProcess[str]) -> str:
+    return failed.stderr.strip().rpartition("\n")[2]
+
+
 def warm_caches(site: Site, python: Path) -> None:
     """Started as the button starts it, which also shows that this Python can."""
     environment = os.environ | {"NUMBA_CACHE_DIR": str(site.folder / CACHE / "numba")}
@@ -73,4 +77,4 @@ def warm_caches(site: Site, python: Path) -> None:
     except OSError as error:
         raise InputError(f"The engine {python} cannot be started: {error.strerror}.") from error
     if done.returncode:
-        raise InputError(f"The engine {python} does not run priorplan: {done.stderr.strip().splitlines()[-1:]}")
+        raise InputError(f"The engine {python} does not run priorplan: {last_words(done)}")

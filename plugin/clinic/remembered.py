@@ -62,9 +62,9 @@ def remember(records: Path, case: Case, protocol: Protocol, choices: Choices, by
     if files:
         write_files(records / FOLDER, files)
     notices = [Notice(f"Corrections remembered for the clinic: {len(files)}.")]
-    return notices + [Notice(f"Not remembered, since it may not hold for others: {'; '.join(left)}.", True)] * bool(
-        left
-    )
+    if left:
+        notices.append(Notice(f"Not remembered, since it may not hold for others: {'; '.join(left)}.", True))
+    return notices
 
 
 def _is_prescribed(name: str, case: Case) -> bool:

@@ -42,12 +42,17 @@ class Site:
         return yaml.safe_dump({"format": FORMAT, **paths}, sort_keys=False, allow_unicode=True, width=1000).encode()
 
 
+def model_paths(models: Path) -> list[Path]:
+    """One model file, or all in a folder."""
+    return [models] if models.is_file() else sorted(models.glob("*.model"))
+
+
 def model_cards(models: Path) -> tuple[list[ModelCard], list[Notice]]:
-    """Of one model file, or of all in a folder. A damaged one may be the model that was meant, so it is told."""
+    """A damaged file may be the model that was meant, so it is told."""
     if not models.exists():
         raise InputError(f"{models} does not exist or cannot be reached.")
     cards, notices = [], []
-    for path in [models] if models.is_file() else sorted(models.glob("*.model")):
+    for path in model_paths(models):
         try:
             cards.append(read_card(path))
         except InputError as error:

@@ -10,19 +10,17 @@ from ...adapters.link.channel import LinkLost
 from ...core import workflow
 from ...core.analysis.self_test import Measure, self_test, summary
 from ...core.case import PlannedDose
-from ...core.dvh import dvh_on_grid
 from ...core.errors import InputError, Notice
 from ...core.model_file import load_model, read_card
 from ...core.proposal import ModelCard, propose
 from ...core.protocol.choices import Choices
-from ...core.qa import require_whole_course
+from ...core.qa import dvhs_of, require_whole_course
 from ...core.records import Kind, PlanRecords
-from ...core.replanning.improving import ImprovingStopped, improve
-from ...core.storage import write_file, write_files
+from ...core.replanning.improving import ImprovingStopped, Write, improve
 from ...core.system import PlanningSystem
 from ...core.tuning import Tuning
 from ...core.workflow import Forecast
-from . import provenance, remembered
+from . import predicting, provenance, remembered
 from .rivals import rival
 from .site import Site, model_cards
 from .state import State
@@ -49,7 +47,7 @@ class Sitting:
         card, doubts = (cards[0], []) if models.is_file() and cards else propose(cards, case, self._given)
         if last := provenance.last_apply(self.state, system.standing(()).applied_with):
             self._take(last.card, [*(doubts if last.card is card else ()), last.notice], last.corrections)
-            self.state = replace(self.state, tuning=last.tuning)
+            self._set(tuning=last.tuning)
         else:
             self._take(card, doubts, Choices())
 
@@ -58,7 +56,7 @@ class Sitting:
         self._take(card, [], self.state.corrections if is_alike else Choices())
 
     def correct(self, corrections: Choices) -> None:
-        self.state = replace(self.state, corrections=corrections, told=())
+        self._set(corrections=corrections)
         self._predict()
 
     def remember(self) -> None:
@@ -74,8 +72,9 @@ class Sitting:
             self._read_plan()
             return
         if remembered.stated_prescription(case) != remembered.stated_prescription(self.state.case):
-            self.state, self._before = replace(self.state, corrections=Choices()), None
-        self.state = replace(self.state, case=case)
+            self._set(corrections=Choices())
+            self._before = None
+        self._set(case=case)
         self._predict()
 
     def apply(self, tuning: Tuning, replacing: Collection[int], then_optimize: bool, rounds: int = 0) -> None:
@@ -83,9 +82,8 @@ class Sitting:
         assert card is not None
         self._tell()
         if ((now := read_card(card.path)).checksum, now.state) != (card.checksum, forecast.model.state):
-            raise InputError(
-                f"The model {card.path.stem} was changed or retired meanwhile. Close this, and click again."
-            )
+            name = card.path.stem
+            raise InputError(f"The model {name} was changed or retired meanwhile. Close this, and click again.")
         about = provenance.about_apply(self.state, forecast, tuning)
         try:
             told = workflow.apply(self._system, forecast, replacing, about)
@@ -102,20 +100,32 @@ class Sitting:
             return workflow.apply(self._system, wanted, about=about)
 
         told, self._before = self.state.told, self.state.planned or self._before
-        self.state = replace(self.state, planned=None, dvhs={}, check=None, rival=None)
-        try:
-            forecast, notices = improve(self._system, forecast, rounds, write)
-        except InputError as error:
-            with suppress(InputError):
-                self.read_again()
-            if isinstance(error, ImprovingStopped):
-                raise
-            raise InputError(f"The objectives are in the plan, but it was not optimized. {error}") from error
+        forecast, notices = self._improve(forecast, rounds, write)
         told += (*notices, *self._record("optimize", provenance.about(self.state, forecast)))
         if rounds:
             told += (Notice("The table shows the first round's objectives. Each round's write is a step of Undo."),)
         self.check()
         self._tell(*self.state.told, *told)
+
+    def _improve(
+        self, forecast: Forecast, rounds: int, write: Write, may_restart: bool = True
+    ) -> tuple[Forecast, tuple[Notice, ...]]:
+        """Rounds are judged on the dose grid, which a plan in Eclipse gets only with its first dose."""
+        self.state = self.state.without_dose()
+        try:
+            return improve(self._system, forecast, rounds, write)
+        except InputError as error:
+            with suppress(InputError):
+                self.read_again()
+            if isinstance(error, ImprovingStopped):
+                raise
+            if self.state.case.grid == forecast.patient.case.grid:
+                raise InputError(f"The objectives are in the plan, but it was not optimized. {error}") from error
+            if not (rounds and may_restart):
+                raise
+        on_new_grid = replace(self._forecast(), objectives=forecast.objectives)
+        forecast, notices = self._improve(on_new_grid, rounds, write, may_restart=False)
+        return forecast, (Notice("The plan got a new dose grid, so its first optimization was repeated."), *notices)
 
     def undo(self) -> None:
         self._tell()
@@ -126,11 +136,11 @@ class Sitting:
         self._tell(Notice("The last Apply is taken back. The dose was not changed back."), *told)
 
     def check(self) -> None:
-        self.state = replace(self.state, check=None)
+        self._set(check=None)
         self.read_again()
         forecast = self._forecast()
         check = workflow.check(self._system, forecast)
-        self.state = replace(self.state, check=check)
+        self._set(check=check)
         found = {"result": check.verdict, "flags": check.flags, "incomplete_because": check.gaps}
         unrecorded = self._record(
             "check", provenance.about(self.state, forecast) | found | {"in_plan": self.state.standing.listed}
@@ -141,41 +151,35 @@ class Sitting:
         """Some methods predict curves only."""
         forecast = self._forecast()
         dose = forecast.prediction.make_dose() if forecast.prediction.make_dose else None
-        self.state = replace(self.state, predicted=dose and dose.on(forecast.patient.dose_grid))
+        self._set(predicted=dose and dose.on(forecast.patient.dose_grid))
 
     def compare(self, name: str) -> None:
         other = self._before if name == BEFORE else self._system.read_other_dose(name)
         assert other is not None
-        self.state = replace(self.state, rival=rival(name, self._forecast().patient, self._system.read_dose(), other))
+        self._set(rival=rival(name, self._forecast().patient, self._system.read_dose(), other))
 
     def test_itself(self) -> None:
         self.read_again()
         planned = self._dose()
         compared = tuple(self_test(self.state.case, planned and planned.dose, self._measure))
         has_passed, text = summary(compared)
-        self.state = replace(self.state, self_test=compared, told=(Notice(text, not has_passed),))
+        self._set(self_test=compared, told=(Notice(text, not has_passed),))
 
     def save_report(self, tuning: Tuning, path: Path) -> None:
-        from ..reports.case import render_report
+        from .saving import save_report
 
-        state, forecast = self.state, tuning.applied_to(self._forecast())
-        in_plan = state.standing.listed if state.check else ()  # those in the window need not be the plan's
-        write_file(path, render_report(state.case.plan_label, forecast, state.check, not state.check, in_plan))
-        self._tell(Notice(f"Saved {path}."))
+        self._tell(*save_report(self.state, tuning.applied_to(self._forecast()), path))
 
     def export(self, tuning: Tuning, folder: Path) -> None:
-        from ..reports.exports import export_files, export_notices
+        from .saving import export
 
-        files = export_files(self.state.case.plan_label, tuning.applied_to(self._forecast()))
-        if there := [name for name in files if (folder / name).exists()]:
-            raise InputError(
-                f"{folder} has a file {there[0]} already, perhaps another patient's. Choose another folder."
-            )
-        write_files(folder, files)
-        self._tell(Notice(f"Saved {' and '.join(files)} in {folder}."), *export_notices(self._forecast()))
+        self._tell(*export(self.state, tuning.applied_to(self._forecast()), folder))
+
+    def _set(self, **fields: Any) -> None:
+        self.state = replace(self.state, **fields)
 
     def _tell(self, *notices: Notice) -> None:
-        self.state = replace(self.state, told=notices)
+        self._set(told=notices)
 
     def _forecast(self) -> Forecast:
         if self.state.forecast is None:
@@ -188,30 +192,17 @@ class Sitting:
             model = card and load_model(card.path)
         except InputError as error:
             self._doubts.append(Notice(str(error), True))
-        self.state = replace(self.state, card=card, model=model, corrections=corrections, told=())
+        self._set(card=card, model=model, corrections=corrections)
         self._predict()
 
     def _predict(self) -> None:
-        """Nothing of an earlier prediction stays on show if this one fails."""
-        state, choices, notices = self.state, self._given, self._doubts
-        if state.model and self.site:
-            settled = choices.overridden_by(state.corrections)
-            recalled, told = remembered.recall(self.site.records, state.case, state.model.protocol, settled)
-            choices, notices = recalled.overridden_by(choices), [*notices, *told]
-        choices = choices.overridden_by(state.corrections)
-        blank = State(state.system, state.case, state.cards, state.card, state.model, choices, state.corrections)
-        self.state = state = replace(blank, problem="The prediction failed.", model_notices=tuple(notices))
-        try:
-            if state.model is None:
-                raise InputError("No model suits this plan's structures and fractions. Choose one, if there is any.")
-            forecast = workflow.forecast(state.case, state.model, choices)
-            self.state = replace(state, forecast=replace(forecast, notices=(*notices, *forecast.notices)), problem="")
-        except InputError as error:
-            self.state = replace(state, problem=str(error))
+        """In two steps, so that nothing of an earlier prediction stays on show if this one crashes."""
+        self.state = predicting.blank(self.state, self._given, self.site, self._doubts)
+        self.state = predicting.with_forecast(self.state)
         self._read_plan()
 
     def _read_plan(self) -> None:
-        self.state = replace(self.state, planned=None, dvhs={}, check=None, rival=None)
+        self.state = self.state.without_dose()
         self._read_standing()
         if (forecast := self.state.forecast) and (planned := self._dose()):
             patient, others = forecast.patient, (*[BEFORE] * bool(self._before), *self._system.other_plans())
@@ -221,14 +212,13 @@ class Sitting:
                 self._tell(*self.state.told, Notice(str(error), True))
                 return
             if planned.dose.grid == patient.dose_grid:
-                dvhs = {part: dvh_on_grid(patient.voxels(part), patient.grid, planned.dose) for part in patient.parts}
-                self.state = replace(self.state, planned=planned, dvhs=dvhs, others=others)
+                self._set(planned=planned, dvhs=dvhs_of(patient, planned.dose), others=others)
 
     def _read_standing(self) -> None:
         forecast = self.state.forecast
         standing = self._system.standing(forecast.objectives if forecast else ())
         refusal = standing.locked or (forecast and workflow.why_not_applied(self._system, forecast))
-        self.state = replace(self.state, standing=standing, why_not_applied=refusal)
+        self._set(standing=standing, why_not_applied=refusal)
 
     def _dose(self) -> PlannedDose | None:
         """A plan need not have one. A check says why it has none."""

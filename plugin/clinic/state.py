@@ -1,6 +1,7 @@
 """All that the window shows of a plan, at one moment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ...core.analysis.self_test import Compared
 from ...core.case import Case, PlannedDose
@@ -51,6 +52,13 @@ class State:
     self_test: tuple[Compared, ...] = ()
     tuning: Tuning = field(default_factory=Tuning)  # to start from
     told: tuple[Notice, ...] = ()
+
+    def has_new(self, earlier: "State | None", *fields: str) -> bool:
+        """Whether an action has replaced one of these."""
+        return earlier is None or any(getattr(self, name) is not getattr(earlier, name) for name in fields)
+
+    def without_dose(self) -> Self:
+        return replace(self, planned=None, dvhs={}, check=None, others=(), rival=None)
 
     @property
     def notices(self) -> list[Notice]:

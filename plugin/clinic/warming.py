@@ -20,5 +20,5 @@ if __name__ == "__main__":
     seen.rays.gather(Scale.of([seen.beamlets])(seen.beamlets))
     leaf = np.zeros(1, np.uint32)
     Trees(leaf, leaf.astype(np.uint16), leaf.astype(np.float32), leaf).predict(np.zeros((1, 1), np.float32))
-    for module in ("button", "window.planner", "window.curves", "reports.exports"):
+    for module in ("button", "window.planner", "window.curves", "window.slices", "reports.exports"):
         import_module(f"priorplan.plugin.{module}")

@@ -36,8 +36,7 @@ class Curves(QScrollArea):
 
     def show_state(self, state: State, tuning: Tuning) -> None:
         earlier, self._state = self._state, state
-        shown = ("forecast", "dvhs", "check", "rival")
-        if earlier is None or any(getattr(earlier, name) is not getattr(state, name) for name in shown):
+        if state.has_new(earlier, "forecast", "dvhs", "check", "rival"):
             self._plot(state)
         self.aim(tuning)
 
@@ -57,10 +56,8 @@ class Curves(QScrollArea):
                     axes.plot(state.rival.curves_gy[plot.part], VOLUME_PERCENT, color=_OTHER, linewidth=1.2)
                 if plot.part in organs:
                     line = axes.plot([], [], color=_AIM, linewidth=1.1, animated=True)[0]
-                    self.aims[organs[plot.part]] = (
-                        line,
-                        axes.plot([], [], "o", color=_AIM, markersize=4, animated=True)[0],
-                    )
+                    points = axes.plot([], [], "o", color=_AIM, markersize=4, animated=True)[0]
+                    self.aims[organs[plot.part]] = line, points
             figure.legend(handles=_legend(state), loc="lower center", ncols=4, fontsize=8, frameon=False)
             self._space()
         self.canvas.draw_idle()
@@ -80,10 +77,9 @@ class Curves(QScrollArea):
         forecast = self._state and self._state.forecast
         if not forecast:
             return
-        objectives = [row.objective for row in tuning.rows(forecast) if not row.override.is_off]
+        objectives = tuning.objectives(forecast)
         for organ, (line, points) in self.aims.items():
-            predicted = organ.optimized and forecast.prediction.dvhs[organ.optimized]
-            if organ.optimized and predicted and predicted.is_learned and organ.is_spared:
+            if organ.optimized and (predicted := forecast.learned_for(organ)):
                 line.set_data(tuning.alpha_for(forecast, organ) * predicted.dose_gy, VOLUME_PERCENT)
                 own = [each for each in objectives if each.structure == organ.optimized.name and not each.is_hard_limit]
                 own = [each for each in own if each.type in ("max_dvh", "max_dose")]

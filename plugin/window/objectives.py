@@ -4,13 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import (
-    QDoubleSpinBox,
-    QLabel,
-    QSplitter,
-    QTableWidgetItem,
-    QWidget,
-)
+from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QSplitter, QTableWidgetItem, QWidget
 
 from ...core.errors import InputError
 from ...core.tuning import ALPHA_RANGE, SPARING_RANGE, Row, Tuning
@@ -106,8 +100,8 @@ class ObjectivesPage(QWidget):
         forecast = self._forecast
         for row, organ in enumerate(forecast.patient.organs if forecast else ()):
             assert forecast is not None
-            dvh, text = organ.optimized and forecast.prediction.dvhs[organ.optimized], "–"
-            if dvh and dvh.is_learned and organ.is_spared:
+            text = "–"
+            if dvh := forecast.learned_for(organ):
                 more = self.tuning.sparing.get(organ.slot, 0)
                 mean_gy = self.tuning.alpha_for(forecast, organ) * dvh.dvh.eud_gy(1)
                 text = f"{mean_gy:.1f} Gy" + f"  {-more:+g}%" * bool(more)

@@ -126,11 +126,11 @@ class Planner(QWidget):
         self._notes.list(notice.text for notice in state.notices if not notice.serious)
         for page in (self._objectives, self._competitors, self._check, self._compare, self._self_test):
             page.show_state(state)
-        if earlier is None or (earlier.choices, earlier.case, earlier.card) != (state.choices, state.case, state.card):
+        if state.has_new(earlier, "choices"):
             self._structures.show_state(state)
         if state.forecast is None:
             self._left.setCurrentWidget(self._structures)
-        if state.check and (earlier is None or earlier.check is not state.check):
+        if state.check and state.has_new(earlier, "check"):
             self._right.setCurrentWidget(self._check)
         self._enable()
         QTimer.singleShot(20, self, self._draw)  # the objectives are painted first

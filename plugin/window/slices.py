@@ -11,7 +11,7 @@ from matplotlib.image import AxesImage
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSlider, QWidget
 
-from ...core.grid import Array, Grid
+from ...core.grid import Array
 from ...core.patient import Patient
 from ...core.structure import Contours, Region, Structure, bounds_mm
 from ..clinic.state import State
@@ -44,9 +44,7 @@ class Slices(QWidget):
 
     def show_state(self, state: State) -> None:
         earlier, self._state = self._state, state
-        if earlier and all(
-            getattr(earlier, name) is getattr(state, name) for name in ("forecast", "planned", "predicted")
-        ):
+        if not state.has_new(earlier, "forecast", "planned", "predicted"):
             return
         figure, self.panes = self.canvas.figure, {}
         figure.clear()
@@ -113,6 +111,9 @@ def _outlines(region: Region, z_mm: float, patient: Patient) -> list[Array]:
         return [np.r_[outline, outline[:1]][:, ::-1] for plane in planes for outline in shape.polygons[plane]]
     from contourpy import contour_generator
 
-    grid: Grid = patient.grid
-    share = patient.voxelizer.share(region)[np.abs(grid.centres_mm(0) - z_mm).argmin()]
+    grid, voxels = patient.grid, patient.voxelizer.voxels(region)
+    share = np.zeros(grid.shape[1:])
+    start = share.size * np.abs(grid.centres_mm(0) - z_mm).argmin()
+    own = slice(*voxels.indices.searchsorted([start, start + share.size]))
+    share.flat[voxels.indices[own] - start] = voxels.cc[own] / grid.voxel_cc
     return list(contour_generator(grid.centres_mm(2), grid.centres_mm(1), share).lines(0.5))  # pyright: ignore

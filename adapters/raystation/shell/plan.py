@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
-
-
-def is_helper(name: str) -> bool:
-    return bool(re.fullmatch(r"pp_.*_[bdfhjkqswxz]{3}", name))
 
 
 def is_approved(plan: Any) -> bool:

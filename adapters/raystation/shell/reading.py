@@ -8,7 +8,8 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from .plan import OpenPlan, Refusal, is_approved, is_helper
+from ...link.helper_names import is_helper
+from .plan import OpenPlan, Refusal, is_approved
 
 _XYZ = itemgetter("x", "y", "z")
 _SENSES = {"Clockwise": 1, "CounterClockwise": -1}

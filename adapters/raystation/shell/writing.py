@@ -6,7 +6,8 @@ import json
 from hashlib import sha256
 from typing import Any, Iterator
 
-from .plan import OpenPlan, Refusal, is_helper
+from ...link.helper_names import is_helper
+from .plan import OpenPlan, Refusal
 from .reading import structure_names
 
 # By our name: RayStation's, its units in one of ours, and the most that is taken.
