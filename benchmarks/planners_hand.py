@@ -32,7 +32,7 @@ def steps(window: Any, seen: dict[str, float]) -> Iterator[None]:
     assert window.findChild(QWidget, "objectives").rowCount() > 20
     yield from until(lambda: window.planner.curves and window.planner.curves._rest)
     seen["DVHs"] = time.time()
-    for name in filter(None, os.environ["PRESS"].split(",")):
+    for name in filter(None, os.environ.get("PRESS", "").split(",")):
         start = time.time()
         window.findChild(QWidget, name).click()
         assert window.is_busy, f"{name} cannot be pressed"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from linking import KINDS, foresee
+from linking import KINDS, foresee, foreseen
 from pytest import approx
 
 from priorplan.adapters.dicom.sources import find_cases
@@ -40,6 +40,10 @@ def system(request, clinic_of, demo, monkeypatch):
         yield stack.enter_context(clinic_of(request.param, plan).click())
 
 
+def require_same_dose(system, exported):
+    np.testing.assert_allclose(system.read_dose().dose.gy, exported.read_dose().dose.gy, rtol=0, atol=2e-3, strict=True)
+
+
 def rectum_excess_gy(organs):
     return next(result.worst.avoidable_gy for result in organs if result.organ.slot == "Rectum")
 
@@ -49,9 +53,9 @@ def test_read_apply_optimize_check_and_undo(system, approved, demo):
     assert {(s.name, s.role) for s in case.structures} == {(s.name, s.role) for s in exported.read_case().structures}
     assert (case.fractions, {round(each.dose_gy, 3) for each in case.prescriptions}) == (39, {78})
     assert (case.beams, case.grid) == (exported.read_case().beams, exported.read_case().grid)
-    assert system.read_dose().dose.gy == approx(exported.read_dose().dose.gy, abs=2e-3)
+    require_same_dose(system, exported)
 
-    forecast = foresee(system, approved)
+    forecast = (foreseen if system.is_clinical else foresee)(system, approved)
     poor = workflow.check(system, forecast).organs
     flagged = [result.organ.slot for result in poor if result.is_flagged]
     assert flagged == ["Rectum"] and not system.standing(forecast.objectives).can_undo
@@ -111,7 +115,7 @@ def test_one_case_gives_the_same_objectives_through_every_system(position, clini
         clinic = clinic_of(kind, {"dicom": tmp_path / "case"})
         with clinic.click() as system:
             assert system.read_case().beams == exported.read_case().beams
-            assert system.read_dose().dose.gy == approx(exported.read_dose().dose.gy, abs=2e-3)
+            require_same_dose(system, exported)
             forecast = foresee(system, approved)
             workflow.apply(system, forecast)
         assert [(o.structure, o.label) for o in forecast.objectives] == [(o.structure, o.label) for o in expected]
