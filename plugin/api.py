@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,18 @@ from .jobs import Jobs, Outcome
 from .members import Exported, exported, find_members
 from .settling import Settled
 
-__all__ = ["Choices", "InputError", "Result", "add_to_library", "check", "dvh", "plan", "predict", "train"]
+__all__ = [
+    "Choices",
+    "InputError",
+    "Result",
+    "add_to_library",
+    "check",
+    "dvh",
+    "eligibility",
+    "plan",
+    "predict",
+    "train",
+]
 
 PathName = str | PathLike[str]
 
@@ -43,14 +55,18 @@ class Result:
     prediction: dict[str, Any] | None = None
     objectives: dict[str, Any] | None = None
     qa: dict[str, Any] | None = None
+    eligibility: dict[str, Any] | None = None
+
+
+def _as_options(pairs: Mapping[str, object]) -> list[str]:
+    return [f"{key}={value}" for key, value in pairs.items()]
 
 
 def _settled(choices: Choices | None) -> Settled:
     own = choices or Choices()
     if own.fractions is not None and not (isinstance(own.fractions, int) and own.fractions > 0):
         raise InputError(f"The number of fractions cannot be {own.fractions!r}.")
-    matches, doses = ([f"{key}={value}" for key, value in pairs.items()] for pairs in (own.match, own.prescription))
-    return Settled(matches, doses, own.fractions, None, own.not_spared)
+    return Settled(_as_options(own.match), _as_options(own.prescription), own.fractions, None, own.not_spared)
 
 
 def _passed_over(refusals: Sequence[Refusal]) -> dict[str, str]:
@@ -63,26 +79,39 @@ def _one_case(
     model: PathName,
     out: PathName,
     choices: Choices | None,
+    any_regime: bool,
     written: Sequence[str],
 ) -> Result:
-    members = exported([Path(case)], _settled(choices))
+    members, told = exported([Path(case)], _settled(choices)), []
     if len(members) != 1:
         raise InputError(f"{case} holds {len(members)} cases. Name one.")
-    jobs = Jobs(load_model(Path(model)), Path(out), tell=lambda name, notices: None)
+    jobs = Jobs(load_model(Path(model)), Path(out), lambda name, notices: told.extend(notices), any_regime)
     (outcome,) = run_batch(lambda member: job(jobs, member), members)
     if isinstance(outcome, Refusal):
         raise InputError(outcome.reason)
     files = {name: json.loads(outcome.report.with_name(f"{name}.json").read_bytes()) for name in written}
-    return Result(outcome.status, outcome.verdict, tuple(files[written[0]]["warnings"]), outcome.report, **files)
+    warnings = tuple(dict.fromkeys(notice.text for notice in told if notice.serious))
+    return Result(outcome.status, outcome.verdict, warnings, outcome.report, **files)
+
+
+def _require_among(allowed: tuple[str, str], value: str, name: str) -> None:
+    if value not in allowed:
+        raise InputError(f"The {name} is {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")
 
 
 def predict(
-    case: PathName, model: PathName, out: PathName, *, dose: bool = False, choices: Choices | None = None
+    case: PathName,
+    model: PathName,
+    out: PathName,
+    *,
+    dose: bool = False,
+    export: bool = False,
+    any_regime: bool = False,
+    choices: Choices | None = None,
 ) -> Result:
-    """With `dose`, the predicted dose.dcm lies beside the report."""
-    return _one_case(
-        lambda jobs, each: jobs.predict(each, dose), case, model, out, choices, ["prediction", "objectives"]
-    )
+    """With `dose`, the predicted dose.dcm lies beside the report; with `export`, the sheet and the template."""
+    job = partial(Jobs.predict, with_dose=dose, with_exports=export)
+    return _one_case(job, case, model, out, choices, any_regime, ["prediction", "objectives"])
 
 
 def plan(
@@ -91,22 +120,37 @@ def plan(
     out: PathName,
     *,
     engine: str = "builtin",
+    objectives: str = "predicted",
     rounds: int = 0,
+    any_regime: bool = False,
     choices: Choices | None = None,
 ) -> Result:
     """A trial plan, and its check."""
-    if engine not in ("builtin", "pyradplan"):
-        raise InputError(f"The engine is 'builtin' or 'pyradplan', not {engine!r}.")
-    chosen, written = EngineChoice(engine), ["qa", "prediction", "objectives"]
-    return _one_case(lambda jobs, each: jobs.plan(each, False, chosen, rounds), case, model, out, choices, written)
+    _require_among(("builtin", "pyradplan"), engine, "engine")
+    _require_among(("predicted", "protocol"), objectives, "kind of objectives")
+    job = partial(Jobs.plan, fixed_objectives=objectives == "protocol", engine=EngineChoice(engine), rounds=rounds)
+    return _one_case(job, case, model, out, choices, any_regime, ["qa", "prediction", "objectives"])
 
 
 def check(
-    case: PathName, model: PathName, out: PathName, *, dose_file: PathName | None = None, choices: Choices | None = None
+    case: PathName,
+    model: PathName,
+    out: PathName,
+    *,
+    dose_file: PathName | None = None,
+    any_regime: bool = False,
+    choices: Choices | None = None,
 ) -> Result:
     """Only a `status` of 0 is a pass: an incomplete check may have no flag."""
-    other = None if dose_file is None else Path(dose_file)
-    return _one_case(lambda jobs, each: jobs.check(each, other), case, model, out, choices, ["qa"])
+    job = partial(Jobs.check, dose_file=None if dose_file is None else Path(dose_file))
+    return _one_case(job, case, model, out, choices, any_regime, ["qa"])
+
+
+def eligibility(
+    case: PathName, model: PathName, out: PathName, *, any_regime: bool = False, choices: Choices | None = None
+) -> Result:
+    """From contours alone. The answer is in `verdict`; `status` is 0 for a no as for a yes."""
+    return _one_case(Jobs.eligibility, case, model, out, choices, any_regime, ["eligibility"])
 
 
 def dvh(case: PathName, metrics: Sequence[str], *, choices: Choices | None = None) -> dict[str, Any]:
@@ -129,9 +173,12 @@ def train(
     *,
     protocol: PathName | None = None,
     method: str = "voxel-trees",
+    options: Mapping[str, object] | None = None,
+    refine: bool = False,
     choices: Choices | None = None,
 ) -> dict[str, str]:
     """From a folder tree or a library. Returns the cases that were passed over, each with the reason."""
+    (learner,) = training.learners_for([method], _as_options(options or {}), refine)
     members = find_members([Path(cohort)], _settled(choices))
     rules = training.protocol_for(members, None if protocol is None else Path(protocol))
-    return _passed_over(training.train(members, rules, training.learners_for([method])[0], Path(out)).passed_over)
+    return _passed_over(training.train(members, rules, learner, Path(out)).passed_over)

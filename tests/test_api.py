@@ -2,6 +2,7 @@ import re
 import shutil
 
 import pytest
+from building import editing
 from running import ROOT, read, run
 
 from priorplan.plugin import api
@@ -23,9 +24,27 @@ def test_the_manuals_example_runs_and_gives_what_the_commands_give(demo, tmp_pat
     assert run("check", "poor-plan", "--model", "my.model", "-o", "cli").status == 1
     assert read(tmp_path / "cli/poor-plan/qa.json") == found["checked"].qa
 
+    assert run("eligibility", "new-patient", "--model", "my.model", "-o", "cli").status == 0
+    assert read(tmp_path / "cli/new-patient/eligibility.json") == found["eligible"].eligibility
+
     planned = api.plan("new-patient", "my.model", "out")
     again = api.check("new-patient", "my.model", "out", dose_file=planned.report.with_name("dose.dcm"))
     assert again.qa["flagged"] == planned.qa["flagged"] and again.objectives is None
+
+
+def test_options_and_warnings_are_those_of_the_commands(case, model_path, tmp_path):
+    choices = api.Choices(prescription={"PTV_7800": "60 Gy"}, fractions=20)
+    with editing(case / "RP.dcm") as plan:
+        plan.FractionGroupSequence[0].NumberOfFractionsPlanned = 20
+    with pytest.raises(api.InputError, match="any-regime"):
+        api.predict(case, model_path, tmp_path / "out", choices=choices)
+    found = api.predict(case, model_path, tmp_path / "out", export=True, any_regime=True, choices=choices)
+    assert found.warnings == (*found.prediction["warnings"], "Only an approved model gives an Eclipse template.")
+    assert len(found.warnings) > 1 and found.report.with_name("objective-sheet.html").is_file()
+    with pytest.raises(api.InputError, match="not 'fixed'"):
+        api.plan(case, model_path, tmp_path / "out", objectives="fixed")
+    with pytest.raises(api.InputError, match="no option neighbours=7"):
+        api.train(case, tmp_path / "model", method="ovh-neighbours", options={"neighbours": 7})
 
 
 @pytest.mark.parametrize(
