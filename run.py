@@ -50,7 +50,8 @@ def main(arguments: list[str]) -> int:
             system = meanwhile.submit(set_up_system)
             set_up("[dev]")
             system.result()
-        return subprocess.call([BIN / "python", "-m", "pytest", "-n", "2", *arguments[1:]], cwd=ROOT)
+        workers = "0" if "-s" in arguments else "2"  # what a worker prints is lost
+        return subprocess.call([BIN / "python", "-m", "pytest", "-n", workers, *arguments[1:]], cwd=ROOT)
     set_up("")
     return subprocess.call([BIN / "priorplan", *arguments])
 
