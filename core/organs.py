@@ -1,5 +1,7 @@
 """Builds a protocol's organs from the matched contours: PRVs, both sides, and the parts outside the targets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .case import Case
@@ -35,11 +37,13 @@ class OrganFinder:
         self.notices: list[Notice] = []
         slots = spellings(protocol)
         for organ, rules in protocol.organs.items():
-            near = self._near_side(organ, levels, body) if rules.paired else None
+            near = None
             for slot, side in slots_of(organ, rules).items():
-                # A model knows a paired organ by its place relative to the target, not as left or right.
-                key = f"{organ}/{'near' if side == near else 'far'}" if side else organ
-                whole = self._whole(slot, key, rules, side)
+                whole = self._whole(slot, organ, rules, side)
+                if whole and side:
+                    # A model knows a paired organ by its place relative to the target, not as left or right.
+                    near = near or self._near_side(organ, levels, body)
+                    whole = replace(whole, key=f"{organ}/{'near' if side == near else 'far'}")
                 if whole is not None and voxelizer.volume_cc(whole.region) > 0:
                     self.organs.append(self._organ(slot, rules, whole))
                 else:
