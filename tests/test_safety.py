@@ -19,7 +19,7 @@ from priorplan.core.model_file import load_model
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and resource limits")
 
 
-FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
 
 
 def visible(folder):
