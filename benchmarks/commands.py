@@ -1,15 +1,19 @@
-"""Each command on a small synthetic case, and on two of a clinic's size with 60 finely drawn structures.
+"""Each command, and its Python function, on a small synthetic case and on two with 60 finely drawn structures.
 
 Usage: python benchmarks/commands.py
 """
 
+import gc
 import shutil
 import tempfile
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
-from timing import PRIORPLAN, row, timed
+from timing import PRIORPLAN, median_of, row, timed
 
 from priorplan.adapters.dicom.synthetic import case_files
 from priorplan.core.case import Case, Prescription
@@ -17,7 +21,9 @@ from priorplan.core.grid import Dose, Grid
 from priorplan.core.shapes import cylinder, ellipsoid
 from priorplan.core.storage import write_files
 from priorplan.core.structure import Structure, bounds_mm
+from priorplan.plugin import api
 from priorplan.plugin.demo.phantoms import prostate_phantom
+from priorplan.plugin.dvh_table import DEFAULT_METRICS
 
 
 def finely_drawn(structure: Structure) -> Structure:
@@ -44,27 +50,45 @@ def clinical_size(spacing_mm: float, half_length_mm: float) -> Case:
     )
 
 
+def calls(folder: Path, model: Path, out: Path) -> dict[str, tuple[list[object], Callable[[], object] | None]]:
+    """The command's arguments, and the same from Python. `plan` comes first, since the others need its dose."""
+    common = [folder, "--model", model, "-o", out]
+    return {
+        "plan": (["plan", *common], lambda: api.plan(folder, model, out)),
+        "predict": (["predict", *common], lambda: api.predict(folder, model, out)),
+        "predict --dose": (["predict", "--dose", *common], lambda: api.predict(folder, model, out, dose=True)),
+        "check": (["check", *common], lambda: api.check(folder, model, out)),
+        "eligibility": (["eligibility", *common], None),
+        "dvh": (["dvh", folder], lambda: api.dvh(folder, DEFAULT_METRICS)),
+        "inspect": (["inspect", folder], None),
+        "library add": (
+            ["library", "add", out / "plans", folder, "--protocol", "prostate"],
+            lambda: api.add_to_library(out / "more plans", folder, protocol="prostate"),
+        ),
+    }
+
+
 def main(work: Path) -> None:
-    demo, usage = timed(PRIORPLAN, "demo", "-o", work), timed(PRIORPLAN, "--help")
+    demo, usage = timed(PRIORPLAN, "demo", "-o", work), median_of(7, PRIORPLAN, "--help")
     print(f"demo: {demo.seconds:.0f} s; --help: {usage.seconds:.2f} s\n")
-    commands = ("plan", "predict", "predict --dose", "check", "eligibility", "dvh", "inspect", "library add")
-    row("Million voxels", *commands)
-    for number, case in enumerate((prostate_phantom(50), clinical_size(2.5, 200), clinical_size(1.0, 100))):
-        folder, out, cells = work / f"case{number}", work / "out", []
+    model, cells, functions = work / "prostate.model", defaultdict(list), []
+    cases = prostate_phantom(50), clinical_size(2.5, 200), clinical_size(1.0, 100)
+    for number, case in enumerate(cases):
+        folder, out = work / f"case{number}", work / f"out{number}"
         write_files(folder, case_files(case, Dose(case.grid, np.zeros(case.grid.shape, np.float32))))
-        for command in commands:
-            name, *options = command.split()
-            arguments = [name, folder, *options, "--model", work / "prostate.model", "-o", out]
-            if name in ("dvh", "inspect"):
-                arguments = [name, folder]
-            if name == "library":
-                arguments = [name, "add", work / "plans", folder, "--protocol", "prostate"]
+        for title, (arguments, function) in calls(folder, model, out).items():
             run = timed(PRIORPLAN, *arguments, allowed=(0, 1))
-            cells.append(f"{run.seconds:.1f} s, {run.megabytes / 1000:.1f} GB")
-            if name == "plan":
+            cells[title].append(f"{run.seconds:.1f} s, {run.megabytes / 1000:.1f} GB")
+            functions += [(title, number, function)] if function else []
+            if title == "plan":
                 shutil.copy(out / folder.name / "dose.dcm", folder / "RD.dcm")
-        shutil.rmtree(out)
-        row(f"{case.grid.size / 1e6:.1f}", *cells)
+    # These come last, since a command's peak memory would count what this process held when it started it.
+    api.plan(work / "new-patient", model, work / "warm")
+    for title, number, function in functions:
+        cells[title][number] += f"; {timeit(function, gc.enable, number=1):.1f} s"
+    row("Command; in a running Python", *(f"{case.grid.size / 1e6:.1f} million voxels" for case in cases))
+    for title, own in cells.items():
+        row(f"`{title}`", *own)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Usage: python benchmarks/replanning.py head-neck WORK MODEL DICOM
        python benchmarks/replanning.py prostate WORK [PHANTOMS]
        python benchmarks/replanning.py speed MODEL CASE...
+       python benchmarks/replanning.py pareto WORK DICOM [PLANS]
 DICOM is what openkbp_to_dicom.py wrote. WORK keeps the plans and the influence matrices (about 12 GB for head-neck), so
 a second run with another model only makes the plans whose objectives have changed.
 """
@@ -10,6 +11,7 @@ a second run with another model only makes the plans whose objectives have chang
 import json
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -93,6 +95,25 @@ def prostate(work: str, phantoms: str = "8") -> None:
     study(cases, model, Path(work), "prostate")
 
 
+def pareto(work: str, dicom: str, plans: str = "30") -> None:
+    """Models from some training plans and from their Pareto plans, each asked about as many validation patients."""
+    libraries = Path(work, "clinical"), Path(work, "pareto")
+    cases, new = (sorted(Path(dicom, split).iterdir())[: int(plans)] for split in ("train", "validation-blind"))
+    timed(PRIORPLAN, "library", "add", libraries[0], *cases, "--protocol", "head-neck")
+    print(timed(PRIORPLAN, "pareto", libraries[0], "-o", libraries[1], "--beamlet", 10, allowed=(0, 2)).out)
+    for library in libraries:
+        timed(PRIORPLAN, "train", library, "-o", library.with_suffix(".model"))
+    models, means_gy = [load_model(library.with_suffix(".model")) for library in libraries], defaultdict(list)
+    for member in exported(new, Settled()):
+        patient = prepare(member.open().read_case(), models[0].protocol, member.choices)
+        predictions = [model.predict(patient) for model in models]
+        for organ in patient.organs:
+            means_gy[organ.slot].append([each.dvhs[organ.whole].measure_gy("mean", 1) for each in predictions])
+    row("Organ", "Patients", "Clinical model (Gy)", "Pareto model (Gy)", "Pareto is lower")
+    for organ, pairs in sorted(means_gy.items()):
+        row(organ, len(pairs), *np.mean(pairs, axis=0).tolist(), f"{np.mean(np.diff(pairs) < 0):.0%}")
+
+
 def speed(model: str, *cases: str) -> None:
     """CPU seconds on one thread, from objectives to dose. Each engine has run once before, to compile and import."""
     loaded, members = load_model(Path(model)), exported([Path(case) for case in cases], Settled())
@@ -125,4 +146,4 @@ def warm_up(make: Callable[[float], Engine]) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"head-neck": head_neck, "prostate": prostate, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+        {"head-neck": head_neck, "prostate": prostate, "pareto": pareto, "speed": speed}[sys.argv[1]](*sys.argv[2:])
