@@ -2,8 +2,11 @@
 
 import os
 import signal
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -12,6 +15,8 @@ from ..core.errors import InputError
 
 if TYPE_CHECKING:
     from ..core.methods.base import Progress
+
+_MOST_WORKERS = 8
 
 
 class Named(Protocol):
@@ -75,12 +80,36 @@ def run_batch(
         return run_on_cluster(scheduler, job, items)
     if len(items) < 2:
         return (guarded(job, item) for item in items)
+    return _run_on_cores(job, items)
+
+
+def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | Refusal]:
     from joblib import Parallel, cpu_count, delayed
 
-    parallel = Parallel(
-        min(cpu_count(), len(items), 8), return_as="generator", max_nbytes=None, initializer=_leave_ctrl_c_to_parent
-    )
-    return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]
+    workers = min(cpu_count(), len(items), _MOST_WORKERS)
+    parallel = Parallel(workers, return_as="generator", max_nbytes=None, initializer=_ignore_ctrl_c)
+    # joblib would lecture whoever stops early about the tasks that it cancels.
+    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
+    with _starting_workers():
+        return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]
+
+
+@contextmanager
+def _starting_workers() -> Iterator[None]:
+    """Ctrl-C is the parent's business. A worker inherits that it is ignored, and so is quiet while it imports."""
+    is_main = current_thread() is main_thread()
+    handler = signal.getsignal(signal.SIGINT) if is_main else None
+    if handler is not None:
+        _ignore_ctrl_c()
+    try:
+        yield
+    finally:
+        if handler is not None:
+            signal.signal(signal.SIGINT, handler)
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def run_stage(
@@ -99,7 +128,3 @@ def release_workers() -> None:
     from joblib.externals.loky import get_reusable_executor
 
     get_reusable_executor(reuse=True).shutdown()  # type: ignore[arg-type]
-
-
-def _leave_ctrl_c_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
