@@ -92,13 +92,16 @@ class CohortRecord(Record):
                 f"{out / RECORD} is damaged, or from a newer priorplan. Restore it, or upgrade."
             ) from error
         rows = {row.case: row for row in record.rows}
-        for line, cells in read_csv(out / TABLE, "case") if (out / TABLE).is_file() else ():
-            name = next(cell for column, cell in cells.items() if is_column(column, "case"))
-            review = {
-                next((known for known in _REVIEW if is_column(column, known)), column): cell
-                for column, cell in cells.items()
-                if not any(is_column(column, own) for own in record.columns)
-            }
+        table = read_csv(out / TABLE, "case") if (out / TABLE).is_file() else []
+        header = table[0][1] if table else {}
+        key = next((column for column in header if is_column(column, "case")), "")
+        theirs = {
+            column: next((known for known in _REVIEW if is_column(column, known)), column)
+            for column in header
+            if not any(is_column(column, own) for own in record.columns)
+        }
+        for line, cells in table:
+            name, review = cells[key], {known: cells[column] for column, known in theirs.items()}
             if name not in rows and any(review.values()):
                 raise InputError(f"{out / TABLE}, line {line}: '{name}' is no checked case. Restore its name.")
             if name in rows and any(rows[name].review.get(column, "") != cell for column, cell in review.items()):

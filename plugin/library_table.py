@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from uuid import uuid4
 
@@ -30,14 +31,14 @@ def _targets(entry: Entry) -> Iterator[tuple[str, str]]:
             yield name, f"{format_number(dose_gy)} Gy" if dose_gy else NONE * is_none
 
 
-def _cells(entry: Entry, protocol: Protocol, pairs: int) -> dict[str, str]:
+def _cells(entry: Entry, protocol: Protocol, slots: Sequence[str], pairs: int) -> dict[str, str]:
     review, targets = entry.review, [*_targets(entry), *[("", "")] * pairs]
     cells = {"plan": entry.name, "include": "no" if entry.excluded else "yes", "reason": entry.excluded}
     cells |= {"status": entry.status, "problem": review.problem, "fractions": str(review.fractions or "")}
     for number, (name, dose) in enumerate(targets[:pairs], 1):
         cells |= {f"target {number}": name, f"dose {number} [Gy]": dose}
     chosen = {slot_named(organ, protocol) for organ in entry.choices.match}
-    cells |= {slot: _SEPARATOR.join(review.matches[slot]) or NONE * (slot in chosen) for slot in all_slots(protocol)}
+    cells |= {slot: _SEPARATOR.join(review.matches[slot]) or NONE * (slot in chosen) for slot in slots}
     cells["not spared"] = _SEPARATOR.join(entry.choices.not_spared)
     cells |= {tag: entry.tags.get(tag, "") for tag in TAGS}
     cells["marks"] = ", ".join(entry.marks)
@@ -50,7 +51,8 @@ def table_of(library: Library, entries: Sequence[Entry], delimiter: str) -> byte
     if not entries:
         raise InputError("No plan is selected.")
     pairs, table = max(len(list(_targets(entry))) for entry in entries) + 1, f"T{uuid4().hex[:8]}"
-    rows = {entry.name: _cells(entry, library.protocol, pairs) | {"table": table} for entry in entries}
+    slots = all_slots(library.protocol)
+    rows = {entry.name: _cells(entry, library.protocol, slots, pairs) | {"table": table} for entry in entries}
     library.update(list(rows), lambda entry: _remembering(entry, rows[entry.name]))
     typed = [[int(cell) if key == "fractions" and cell else cell for key, cell in row.items()] for row in rows.values()]
     return write_csv(list(rows[entries[0].name]), typed, delimiter)
@@ -73,15 +75,16 @@ def import_table(library: Library, path: Path) -> Imported:
     """Every row is checked before any is applied. Only what was edited in this table changes."""
     entries, rows = {entry.name.casefold(): entry for entry in library.entries()}, read_csv(path, "plan")
     edited, changes, lines, ignored = [], {}, {}, set()
+    slots = all_slots(library.protocol)
     for line, row in rows:
         try:
-            name = next(cell for column, cell in row.items() if is_column(column, "plan"))
+            name = _cell(row, "plan")
             if (entry := entries.get(name.casefold())) is None:
                 raise InputError(f"the library has no plan '{name}'.")
             if lines.setdefault(entry.name, line) != line:
                 raise InputError(f"{entry.name} stands on line {lines[entry.name]} too.")
-            before = _as_exported(entry, row, library.protocol)
-            columns = {column: next((c for c in before if is_column(column, c)), None) for column in row}
+            before = _as_exported(entry, row, library.protocol, slots)
+            columns = _known_columns(tuple(row), tuple(before))
             ignored |= {column for column, known in columns.items() if known is None}
             typed = {known: row[column] for column, known in columns.items() if known and known not in _TO_READ}
             if edits := {column: cell for column, cell in typed.items() if not same_name(cell, before[column])}:
@@ -100,10 +103,20 @@ def import_table(library: Library, path: Path) -> Imported:
     return Imported(changes, sorted(ignored))
 
 
-def _as_exported(entry: Entry, row: dict[str, str], protocol: Protocol) -> dict[str, str]:
+@lru_cache
+def _known_columns(header: tuple[str, ...], known: tuple[str, ...]) -> dict[str, str | None]:
+    """Kept, since every row of a table asks the same."""
+    return {column: next((each for each in known if is_column(column, each)), None) for column in header}
+
+
+def _cell(row: dict[str, str], wanted: str) -> str:
+    return next((row[column] for column, known in _known_columns(tuple(row), (wanted,)).items() if known), "")
+
+
+def _as_exported(entry: Entry, row: dict[str, str], protocol: Protocol, slots: Sequence[str]) -> dict[str, str]:
     """The cells as this table last had them; for a table made by hand, as the library has them now."""
-    table = next((cell for column, cell in row.items() if is_column(column, "table")), "")
-    now = _cells(entry, protocol, len(row) + len(entry.review.structures)) | {"table": ""}
+    table = _cell(row, "table")
+    now = _cells(entry, protocol, slots, len(row) + len(entry.review.structures)) | {"table": ""}
     if table and table not in entry.tables:
         raise InputError(f"the library no longer knows what table '{table}' held for {entry.name}. Export it again.")
     return now | entry.tables.get(table, {})
