@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import count
 
 from ..core.case import Case
-from ..core.objective import Objective
+from ..core.objective import Objective, derived
 from ..core.structure import Intersection, Margin, Minus, Region, Structure, Union
 from .link.helper_names import LONGEST_NAME
-from .link.helpers import derived, shortened
+from .link.helpers import shortened
 
 
 def names_in_plan(objectives: Sequence[Objective], case: Case) -> dict[str, str]:

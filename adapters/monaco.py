@@ -22,13 +22,15 @@ class CostFunction:
 def cost_function(objective: Objective, aimed_at: Dvh | None, is_target: bool) -> CostFunction:
     """`aimed_at` is the predicted DVH times alpha, if the objective stems from one."""
     cgy, percent = round(100 * objective.dose_gy, 1), objective.volume_percent
+    if aimed_at and percent is None:  # a push is not meant to be reached, and an isoconstraint must be
+        cgy = round(100 * objective.dose_gy / objective.push, 1)
     if falloff := objective.falloff:
         remark = f"shrink margin {falloff.distance_mm / 10:g} cm from the targets"
         return CostFunction(
             "Quadratic overdose", f"{_RMS_CGY['patient']} cGy", round(cgy * falloff.low / falloff.high, 1), remark
         )
     if objective.type in ("max_eud", "max_mean"):
-        power, cgy = objective.a or 1, round(100 * objective.dose_gy / (objective.push if aimed_at else 1), 1)
+        power = objective.a or 1
         if power > _MOST_SERIAL_POWER:
             # The EUD at the lower exponent is lower too, so the same number would be too lenient.
             cgy = (

@@ -79,7 +79,7 @@ class Prediction:
     dose: Dose | None = None
     notices: tuple[Notice, ...] = ()
     was_trained_on: bool = False
-    make_dose: Callable[[], Dose | None] | None = None
+    make_dose: Callable[..., Dose | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)

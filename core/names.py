@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 Side = Literal["L", "R"]
@@ -26,6 +27,7 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold())
 
 
+@lru_cache(maxsize=4096)
 def compact(name: str) -> str:
     return "".join(words(name))
 

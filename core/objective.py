@@ -1,10 +1,11 @@
 """An optimization objective, in terms that every planning system can take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from .dvh import Dvh
-from .structure import Region
+from .structure import Region, Structure
 
 ObjectiveType = Literal["min_dose", "min_dvh", "uniform_dose", "max_dose", "max_dvh", "max_mean", "max_eud", "falloff"]
 
@@ -81,3 +82,8 @@ class Objective:
     @property
     def is_prediction(self) -> bool:
         return self.predicted_gy is not None
+
+
+def derived(objectives: Sequence[Objective]) -> dict[str, Region]:
+    """The helper structures that these need, by name."""
+    return {item.structure: item.region for item in objectives if not isinstance(item.region, Structure)}

@@ -7,7 +7,7 @@ from .calibration import Measure
 from .model import PredictedDvh, Prediction
 from .objective import Objective, ObjectiveType
 from .patient import Organ, Part, Patient
-from .protocol.schema import Goal
+from .protocol.schema import Goal, Push
 
 _SCATTER = 0.02  # of the prescription: below it, a DVH point or a push would only fight leakage
 _GOAL_AIM = 0.97  # a penalty only pushes once it is passed
@@ -19,7 +19,7 @@ def organ_objectives(
     patient: Patient, organ: Organ, prediction: Prediction | None, alpha: float | None = None
 ) -> Iterator[Objective]:
     """Without a usable prediction the protocol's goals are the objectives, as for a planner without a model."""
-    weight = getattr(patient.protocol.weights, organ.rules.priority)
+    weight = patient.weight_of(organ)
     part = organ.optimized
     if part and organ.is_spared and patient.outside_body_share(part) < 1:
         if prediction and prediction.dvhs[part].is_learned:
@@ -40,7 +40,7 @@ def organ_objectives(
 
 def tightened_goals(patient: Patient, organ: Organ, alpha: float) -> Iterator[Objective]:
     """The fixed objectives of a planner who asks for a share `alpha` of each goal and limit."""
-    weight, part = getattr(patient.protocol.weights, organ.rules.priority), organ.optimized
+    weight, part = patient.weight_of(organ), organ.optimized
     for objective in organ_objectives(patient, organ, None):
         if objective.is_hard_limit:
             yield objective
@@ -53,7 +53,7 @@ def tightened_goals(patient: Patient, organ: Organ, alpha: float) -> Iterator[Ob
 
 def recovering_objective(patient: Patient, organ: Organ, part: Part, eud_a: float, predicted_gy: float) -> Objective:
     """What takes back a flagged excess. It has no cOAR, which could leave it looser than the plan."""
-    alpha, weight = patient.protocol.alpha, getattr(patient.protocol.weights, organ.rules.priority)
+    alpha, weight = patient.protocol.alpha, patient.weight_of(organ)
     source = f"α {alpha:g} × predicted {'mean' if eud_a == 1 else 'EUD'} {predicted_gy:.2f} Gy"
     objective = Objective(part.name, part.region, "max_eud", alpha * predicted_gy, weight, source, a=eud_a)
     return _capped(patient, organ, replace(objective, predicted_gy=predicted_gy, c_oar=1.0, alpha=alpha))
@@ -83,23 +83,25 @@ def _predicted(
         source = f"α {alpha:g} × cOAR {c_oar:.3f} × predicted {label} {predicted_gy:.2f} Gy"
         objective = Objective(part.name, part.region, kind, alpha * c_oar * predicted_gy, weight, source, a=a)
         yield replace(objective, predicted_gy=predicted_gy, c_oar=c_oar, alpha=alpha)
-    points = patient.protocol.dvh_points if dvh.estimate.points is None else dvh.estimate.points
-    pushed = [(percent, float(dvh.dvh.dose_at(percent)), patient.protocol.dvh_push) for percent in points]
-    mean_push = patient.protocol.mean_push
-    mean = [(None, dvh.measure_gy("mean", 1), mean_push)] if mean_push and dvh.estimate.points is None else []
-    for percent, predicted_gy, push in (*mean, *pushed):
-        if predicted_gy >= _SCATTER * patient.prescription_gy:
-            yield _pushed(part, percent, predicted_gy, alpha, push.dose / 100, weight * (push.weight / 100))
+    yield from _pushed(patient, organ, part, dvh, alpha)
 
 
-def _pushed(
-    part: Part, percent: float | None, predicted_gy: float, alpha: float, push: float, weight: float
-) -> Objective:
-    """A point of the DVH or, without a volume, the mean."""
-    kind, label = ("max_mean", "mean") if percent is None else ("max_dvh", f"D{percent:g}%")
-    source = f"α {alpha:g} × {f'push {push:g} × ' * (push < 1)}predicted {label} {predicted_gy:.2f} Gy"
-    objective = Objective(part.name, part.region, kind, alpha * push * predicted_gy, weight, source, percent)
-    return replace(objective, predicted_gy=predicted_gy, alpha=alpha * push, push=push)
+def _pushed(patient: Patient, organ: Organ, part: Part, dvh: PredictedDvh, alpha: float) -> Iterator[Objective]:
+    """The DVH points, and the light pulls that the protocol adds."""
+    protocol, own_points = patient.protocol, dvh.estimate.points
+    wanted: list[tuple[ObjectiveType, float | None, str, float, Push | None]] = []
+    if own_points is None:
+        wanted.append(("max_mean", None, "mean", dvh.measure_gy("mean", 1), protocol.mean_push))
+        if organ.rules.corrected_max:
+            wanted.append(("max_dose", None, "maximum", dvh.measure_gy("max", 1), protocol.max_push))
+    for percent in protocol.dvh_points if own_points is None else own_points:
+        wanted.append(("max_dvh", percent, f"D{percent:g}%", float(dvh.dvh.dose_at(percent)), protocol.dvh_push))
+    for kind, percent, label, predicted_gy, push in wanted:
+        if push and predicted_gy >= _SCATTER * patient.prescription_gy:
+            share, weight = push.dose / 100, patient.weight_of(organ) * (push.weight / 100)
+            source = f"α {alpha:g} × {f'push {share:g} × ' * (share < 1)}predicted {label} {predicted_gy:.2f} Gy"
+            objective = Objective(part.name, part.region, kind, alpha * share * predicted_gy, weight, source, percent)
+            yield replace(objective, predicted_gy=predicted_gy, alpha=alpha * share, push=share)
 
 
 def _goals_in_reach(patient: Patient, organ: Organ, prediction: Prediction) -> Iterator[Objective]:

@@ -113,6 +113,14 @@ class Patient:
         return np.array([level.prescription_gy for level in self.levels]) / self.prescription_gy
 
     @property
+    def labelled_levels(self) -> dict[str, Level]:
+        """By labels under which different patients' levels can be compared."""
+        return {level_label(share): level for share, level in zip(self.level_doses, self.levels, strict=True)}
+
+    def weight_of(self, organ: Organ) -> float:
+        return getattr(self.protocol.weights, organ.rules.priority)
+
+    @property
     def all_targets(self) -> Region:
         return unite(*(level.whole.region for level in self.levels))
 
@@ -161,6 +169,10 @@ class Patient:
         """The level minus the higher ones, which is the same whether its contours are nested or cropped."""
         higher = [other.whole.region for other in self.levels[: self.levels.index(level)]]
         return Minus(level.whole.region, expand(unite(*higher), gap_mm)) if higher else level.whole.region
+
+
+def level_label(share: float) -> str:
+    return f"Target at {share:.0%}"
 
 
 class Namer:

@@ -101,7 +101,7 @@ def _explained(
 ) -> tuple[OrganResult, ...]:
     if not any(result.is_flagged for result in results):
         return results
-    predicted = prediction.dose or (prediction.make_dose() if prediction.make_dose else None)
+    predicted = prediction.dose or (prediction.make_dose(parts_only=True) if prediction.make_dose else None)
 
     def explained(result: OrganResult) -> OrganResult:
         organ, part, worst = result.organ, result.organ.optimized, result.worst

@@ -13,6 +13,10 @@ from .traits import Regime, Traits
 Span = tuple[float, float]
 
 
+def span_text(span: Span) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.4g}" for end in span))
+
+
 @dataclass(frozen=True)
 class Quantity:
     """A value may pass the span that was seen by a `factor` and a `margin` before it counts as outside."""
@@ -25,8 +29,7 @@ class Quantity:
     def doubt(self, value: float, span: Span) -> Iterator[str]:
         low, high = span
         if not low / self.factor - self.margin <= value <= high * self.factor + self.margin:
-            seen = f"{low:.4g}" if f"{low:.4g}" == f"{high:.4g}" else f"{low:.4g} to {high:.4g}"
-            yield f"{self.name} {value:.4g} {self.unit} (trained on {seen})"
+            yield f"{self.name} {value:.4g} {self.unit} (trained on {span_text(span)})"
 
 
 PRESCRIPTION = Quantity("prescription", "Gy", factor=1.05)

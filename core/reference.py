@@ -7,7 +7,7 @@ import numpy as np
 
 from .case import Beam, Case, Prescription
 from .grid import Array, Grid
-from .matching import SIDES, sided
+from .matching import slots_of
 from .methods.base import Predictor, subject_of
 from .preparation import prepare
 from .protocol.choices import Choices
@@ -27,9 +27,9 @@ def reference_curves(method: Predictor, protocol: Protocol) -> Array:
     high = Structure("high", ellipsoid((0, -4, 8), (15, 15, 17), _SLICE_MM))
     low = Structure("low", ellipsoid((-6, -2, 0), (25, 19, 29), _SLICE_MM))
     slots = [
-        (sided(organ, side), -1 if side == "R" else 1)
+        (slot, -1 if side == "R" else 1)
         for organ, rules in protocol.organs.items()
-        for side in (SIDES if rules.paired else (None,))
+        for slot, side in slots_of(organ, rules).items()
     ]
     organs = []
     for index, (_, sign) in enumerate(slots):

@@ -19,7 +19,7 @@ def target_objectives(patient: Patient) -> list[Objective]:
 
 
 def _level_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[Objective]:
-    """Dose is asked for inside the skin. It is held down only clear of the higher levels."""
+    """Dose is asked for inside the skin. It is held near the level's own only clear of the higher levels."""
     rules, label = patient.protocol.targets, f"{level.prescription_gy:g}Gy"
     inside_skin = expand(patient.body, -rules.skin_margin)
     lower = name(f"opt_{label}"), Intersection(patient.without_higher(level), inside_skin)
@@ -32,6 +32,12 @@ def _level_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[O
             dose_gy = rule.dose / 100 * level.prescription_gy
             source = f"protocol: {rule.dose:g} % of the {level.prescription_gy:g} Gy prescribed"
             yield Objective(structure, region, rule.type, dose_gy, rule.weight, source, rule.volume)
+    ceiling, top_gy = rules.lower_levels_max, patient.prescription_gy
+    if ceiling and level is not patient.levels[0] and patient.voxelizer.volume_cc(lower[1]) > 0:
+        # Nothing else holds the gap beside a higher level, so hot spots would gather there.
+        own = [rule.dose / 100 * level.prescription_gy for rule in rules.objectives]
+        source = f"protocol: {ceiling.dose:g} % of the highest prescription, and no less than this level's objectives"
+        yield Objective(*lower, "max_dose", max(ceiling.dose / 100 * top_gy, *own), ceiling.weight, source)
 
 
 def _ring_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[Objective]:

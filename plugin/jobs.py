@@ -31,7 +31,7 @@ from .result_folder import ResultFolder
 
 DONE, FLAGGED, FAILED = 0, 1, 2
 
-Tell = Callable[[str, tuple[Notice, ...]], None]  # a case's name, and what the user should know of it
+TellNotices = Callable[[str, tuple[Notice, ...]], None]  # a case's name, and what the user should know of it
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Jobs:
 
     model: Model
     out: Path
-    tell: Tell
+    tell: TellNotices
     any_regime: bool = False
     selection: Selection = field(default_factory=Selection)
     pareto: Model | None = None

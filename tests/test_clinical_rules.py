@@ -26,7 +26,7 @@ from priorplan.plugin.protocols import load_protocol, shipped_protocols
 
 PTV = ball("PTV70", 0, 22)
 CORD = rod("SpinalCord", (0, 45, 0), (50, 5, 5))
-UNPUSHED = Protocol.model_validate(load_protocol("head-neck").data | {"dvh_push": {}})
+UNPUSHED = Protocol.model_validate(load_protocol("head-neck").data | {"mean_push": None, "max_push": None})
 C_OAR = {"mean": 1.1, "eud": 1.02, "max": 1.05}
 
 

@@ -175,7 +175,10 @@ def test_a_dose_agrees_with_the_curves(name):
         assert not dose.gy[~patient.in_body].any()
         assert np.array_equal(dose.gy, method.dose(patient, estimates).gy)
         assert 0 < held_out[0]["Larynx"].voxel_error < 0.02
+        in_parts = method.dose(patient, estimates, parts_only=True).gy.ravel()
         for part in patient.parts:
+            own = patient.voxels(part).indices
+            assert in_parts[own] == pytest.approx(dose.gy.ravel()[own], abs=0.01)
             d30_gy = dvh_on_grid(patient.voxels(part), patient.grid, dose).dose_at(30)
             assert d30_gy == pytest.approx(70 * np.interp(30, VOLUME_PERCENT, estimates[part.name].curve), abs=2)
 

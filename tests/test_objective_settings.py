@@ -1,11 +1,15 @@
 """The protocol's settings for the step from a prediction to objectives."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from building import ball, case_of, dose_of, patient_of
 from pytest import approx
 from test_clinical_rules import CORD, PTV, objectives, straight
 
+from priorplan.adapters.raystation.objectives import RAYSTATION
+from priorplan.core.case import Prescription
 from priorplan.core.protocol.schema import Protocol
 from priorplan.core.workflow import Forecast, normalization, objectives_for
 from priorplan.plugin.protocols import load_protocol
@@ -15,9 +19,8 @@ CASE = case_of(PTV, CORD, ball("Parotid_L", (0, 0, 30), 14))
 
 
 def patient_with(**settings):
-    data = {
-        key: value for key, value in load_protocol("head-neck").data.items() if key not in ("dvh_push", "goal_reach")
-    }
+    tuned = ("mean_push", "max_push", "goal_reach", "weights")
+    data = {key: value for key, value in load_protocol("head-neck").data.items() if key not in tuned}
     return patient_of(CASE, Protocol.model_validate(data | settings))
 
 
@@ -66,3 +69,34 @@ def test_a_push_does_not_reach_monacos_isoconstraints(model):
     forecast = Forecast(model, patient, prediction, objectives_for(patient, prediction), ())
     damage = np.mean(1 / (1 + (0.485 * 15 / np.linspace(1e-3, 0.97 * 30, 10_000)) ** 4))
     assert f">{100 * damage:.1f}%<" in objective_sheet("", forecast).decode()
+
+
+def test_a_mean_push_is_one_more_objective_that_monaco_gets_unpushed(model):
+    """The predicted curve falls straight from 30 Gy to zero, so its mean is 15 Gy."""
+    plain, patient = patient_with(), patient_with(mean_push={"dose": "20 %", "weight": "50 %"})
+    before, after = (objectives(each, 30, "SpinalCord") for each in (plain, patient))
+    (added,) = (each for each in after if each not in before)
+    assert len(after) == len(before) + 1 and added.type == "max_mean"
+    assert (added.dose_gy, added.weight, added.alpha) == approx((0.97 * 0.2 * 15, 15, 0.97 * 0.2))
+    prediction = straight(patient, 30)
+    sheet = objective_sheet("", Forecast(model, patient, prediction, objectives_for(patient, prediction), ()))
+    assert ">1455 cGy<" in sheet.decode()
+
+
+def test_raystation_gets_a_push_with_less_weight_and_all_else_as_it_is():
+    patient = patient_with(mean_push={"dose": "20 %", "weight": "50 %"})
+    wanted = objectives_for(patient, straight(patient, 30))
+    functions = RAYSTATION.translate(wanted, {each.structure: each.structure for each in wanted})
+    weights = [
+        (each, own.values["weight"]) for each, own in zip(wanted, functions, strict=True) if not each.is_constraint
+    ]
+    assert {each.type for each, weight in weights if weight != each.weight} == {"max_mean"}
+    assert [weight for each, weight in weights if each.push < 1] == approx([15 * (2.91 / 70) ** 2] * 2, abs=1e-3)
+
+
+@pytest.mark.parametrize(("lower_gy", "held_gy"), [(56, 0.98 * 70), (68, 1.03 * 68)])
+def test_a_lower_level_is_held_below_the_highest_right_up_to_it_but_never_below_its_own_dose(lower_gy, held_gy):
+    lower = ball(f"PTV{lower_gy}", (0, 0, 0), 30)
+    case = replace(case_of(PTV, lower), prescriptions=(Prescription(70, PTV), Prescription(lower_gy, lower)))
+    found = [each for each in objectives_for(patient_of(case), None) if each.structure == f"opt_{lower_gy}Gy"]
+    assert [each.dose_gy for each in found if not each.asks_for_dose] == approx([held_gy])

@@ -68,13 +68,18 @@ def test_a_mistake_is_named_with_its_line(tmp_path, old, new, cause):
         ("D0.1cc <= 45 Gy", "D0.1cc >= 45 Gy", "check its sign"),
         ("D0.1cc <= 45 Gy", "D0.1cc <= 45 Gy, schedule: short", "not defined"),
         ("    required: true", "    minus_targets: true", "never cropped"),
-        ("alpha: 0.97", "stereotactic: true", "hot centre"),
         ("prv_of: Brainstem", "prv_of: Stem", "prv_of"),
     ],
 )
 def test_an_unsafe_protocol_is_refused(tmp_path, old, new, cause):
     with pytest.raises(InputError, match=rf"line \d+: .*{cause}"):
         loaded(tmp_path, CLEAN.replace(old, new, 1))
+
+
+def test_a_stereotactic_protocol_has_no_uniform_objective(tmp_path):
+    uniform = CLEAN.replace("type: max_dose", "type: uniform_dose")
+    with pytest.raises(InputError, match=r"line \d+: .*hot centre"):
+        loaded(tmp_path, uniform.replace("alpha: 0.97", "stereotactic: true"))
 
 
 def test_a_hard_limit_must_cover_every_schedule(tmp_path):

@@ -14,7 +14,7 @@ from priorplan.core.methods.voxel_trees import quick_plans
 from priorplan.core.methods.voxel_trees.features import HEAVY_PLAN, LIGHT_PLAN
 from priorplan.core.methods.voxel_trees.inputs import Inputs
 from priorplan.core.methods.voxel_trees.lessons import Lesson
-from priorplan.core.methods.voxel_trees.network import Pass
+from priorplan.core.methods.voxel_trees.network import BeamletPass, Pass
 from priorplan.core.thinning import as_one_of
 
 NAME = VoxelTrees.name
@@ -23,14 +23,18 @@ NAME = VoxelTrees.name
 def test_a_networks_gradients_are_those_of_its_output():
     committee, random = fitted(NAME)[0].committee, np.random.default_rng(0)
     seen, network = Lesson.of(prior_plan(NAME, 0)).seen, committee.networks[0]
-    inputs = committee.voxel_scale(seen.rows), committee.beamlet_scale(seen.beamlets), seen.rays
+    voxels, beamlets = committee.voxel_scale(seen.rows), committee.beamlet_scale(seen.beamlets)
+
+    def through(network):
+        return Pass(BeamletPass(network, beamlets), voxels, seen.rays)
+
     weights = random.uniform(0, 1, len(seen.rows)).astype(np.float32)
-    gradients = Pass(network, *inputs).gradients(weights)
+    gradients = through(network).gradients(weights)
     assert set(gradients) == set(vars(network))
     for name, gradient in gradients.items():
         step = 1e-3 * gradient / np.linalg.norm(gradient)
         above, below = (
-            Pass(replace(network, **{name: getattr(network, name) + sign * step}), *inputs).output for sign in (1, -1)
+            through(replace(network, **{name: getattr(network, name) + sign * step})).output for sign in (1, -1)
         )
         assert weights.astype(float) @ (above - below) == approx(2 * np.vdot(gradient, step), rel=0.03), name
 

@@ -52,13 +52,17 @@ def _cases_under(root: Path) -> list[Source]:
     if not members:
         raise InputError(f"{root} holds no DICOM structure set, plan or dose.")
 
+    kinds_below: dict[Path, list[set[str]]] = {}
+    for folder, found in kinds.items():
+        for parent in (folder, *folder.parents):
+            kinds_below.setdefault(parent, []).append(found)
+
     cases: dict[Path, list[Path]] = {}
     for folder, paths in members.items():
         home = folder
         if len(kinds.get(folder, ())) == 1:
             for parent in (parent for parent in folder.parents if parent.is_relative_to(root)):
-                below = [found for other, found in kinds.items() if other.is_relative_to(parent)]
-                if len(below) > 1:
+                if len(below := kinds_below[parent]) > 1:
                     is_split = all(len(found) == 1 for found in below) and below.count({STRUCTURES}) == 1
                     home = parent if is_split else folder
                     break

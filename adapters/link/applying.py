@@ -8,11 +8,11 @@ from math import isclose
 
 from ...core.errors import InputError, Notice
 from ...core.names import compact, mentions
-from ...core.objective import Objective
+from ...core.objective import Objective, derived
 from ...core.structure import recipe
 from ...core.system import Competitor
 from .helper_names import is_helper
-from .helpers import candidate_names, derived, sources, steps_for
+from .helpers import candidate_names, sources, steps_for
 from .journal import Edit, Journal
 from .messages import Objectives
 from .native import Dialect, found_in, without

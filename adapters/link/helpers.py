@@ -7,7 +7,6 @@ from hashlib import sha256
 from itertools import count
 from typing import Literal
 
-from ...core.objective import Objective
 from ...core.record import Record
 from ...core.structure import Intersection, Margin, Minus, Region, Structure, Union
 from .helper_names import LETTERS, LONGEST_NAME
@@ -44,10 +43,6 @@ def candidate_names(label: str, content: str) -> Iterator[str]:
     for attempt in count():
         tag = "".join(LETTERS[byte % len(LETTERS)] for byte in sha256(f"{attempt}{content}".encode()).digest()[:3])
         yield f"pp_{shortened(label, LONGEST_NAME - 7)}_{tag}"
-
-
-def derived(objectives: Sequence[Objective]) -> dict[str, Region]:
-    return {item.structure: item.region for item in objectives if not isinstance(item.region, Structure)}
 
 
 def sources(region: Region, with_cuts: bool = True) -> list[Structure]:

@@ -71,8 +71,8 @@ class Comparison:
 def _compared(patient: Patient) -> list[tuple[str, Part, float, Iterable[str]]]:
     """Each structure's label, part, prescription and metrics."""
     wanted: list[tuple[str, Part, float, Iterable[str]]] = [
-        (f"Target at {share:.0%}", level.whole, level.prescription_gy, (*TARGET_METRICS, *["CI"] * int(share == 1)))
-        for share, level in zip(patient.level_doses, patient.levels, strict=True)
+        (label, level.whole, level.prescription_gy, (*TARGET_METRICS, *["CI"] * (level is patient.levels[0])))
+        for label, level in patient.labelled_levels.items()
     ]
     wanted += [
         (

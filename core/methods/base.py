@@ -80,8 +80,11 @@ class Predictor(Protocol):
         """For every part, also one of a kind that no plan had. The subject's doses only serve `voxel_error`."""
         ...
 
-    def dose(self, patient: Patient, estimates: Estimates) -> Dose | None:
-        """In Gy on the patient's grid, zero outside the body. None if the method predicts curves only."""
+    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose | None:
+        """In Gy on the patient's grid, zero outside the body. None if the method predicts curves only.
+
+        With `parts_only` it may be zero away from the patient's parts, which saves most of the work.
+        """
         ...
 
     def arrays(self) -> Arrays: ...

@@ -89,7 +89,7 @@ class ByKind:
     def estimate(self, subject: Subject) -> Estimates:
         return {name: self._estimate(Located(subject, name)) for name in subject.parts}
 
-    def dose(self, patient: Patient, estimates: Estimates) -> Dose | None:
+    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose | None:
         return None
 
     def voxel_error(self, part: Located) -> float | None:

@@ -19,7 +19,7 @@ _TIE_BREAK_PER_MM = 1e-6
 class ByVoxel(ByKind):
     """Its organ and tissue models are `VoxelModel`s."""
 
-    def dose(self, patient: Patient, estimates: Estimates) -> Dose:
+    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose:
         working = patient.working
         inside = np.flatnonzero(working.centres_in(patient.body))
         voxels = Governed.of(Places.of(patient, inside), patient.level_doses, np.ones(len(inside)))

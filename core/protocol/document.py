@@ -61,7 +61,8 @@ class Document:
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from error
         except yaml.MarkedYAMLError as error:
-            raise self._error(_line(error.problem_mark), f"this is not valid YAML: {error.problem}") from error
+            text = f"this is not valid YAML: {error.problem}. Indent with plain spaces, not tabs or non-breaking ones"
+            raise self._error(_line(error.problem_mark), text) from error
         except yaml.YAMLError as error:
             raise InputError(f"{path} is not text in UTF-8. Save it with that encoding.") from error
         if not isinstance(root, yaml.MappingNode):

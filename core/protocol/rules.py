@@ -39,19 +39,25 @@ class Rule:
             return to_gy(self.value, self.metric.unit, prescription_gy)
         return to_gy(self.metric.argument, self.metric.argument_unit, prescription_gy)
 
+    @property
+    def _volume(self) -> tuple[float, str]:
+        """With its unit."""
+        metric = self.metric
+        return (metric.argument, metric.argument_unit) if metric.is_dose else (self.value, metric.unit)
+
     def hot_cc(self, volume_cc: float) -> float | None:
         """The volume that a sparing rule allows above its dose; None for a rule on the mean or the EUD."""
         metric = self.metric
         if metric.kind in ("Mean", "EUD"):
             return None
-        amount, unit = (metric.argument, metric.argument_unit) if metric.is_dose else (self.value, metric.unit)
+        amount, unit = self._volume
         cc = amount / 100 * volume_cc if unit == "%" else amount
         return min(max(volume_cc - cc if metric.kind in ("DC", "CV") else cc, 0), volume_cc)
 
     def headroom(self, dvh: Dvh, prescription_gy: float) -> float:
         """The factor by which the dose could be scaled and still meet this sparing rule."""
         hot_cc, metric = self.hot_cc(dvh.volume_cc), self.metric
-        amount, unit = (metric.argument, metric.argument_unit) if metric.is_dose else (self.value, metric.unit)
+        amount, unit = self._volume
         if metric.kind in ("DC", "CV") and unit == "cc" and amount > dvh.volume_cc:
             return 0.0  # the organ is smaller than the volume to spare
         if hot_cc is None:

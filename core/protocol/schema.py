@@ -80,11 +80,19 @@ class TargetObjective(Section):
         return self
 
 
+class Ceiling(Section):
+    """`dose` is relative to the highest prescription."""
+
+    dose: Annotated[Percent, Field(gt=0)]
+    weight: Weight
+
+
 class Targets(Section):
     aliases: Names = ("PTV",)
     skin_margin: Distance
     level_gap: Distance
     objectives: tuple[TargetObjective, ...]
+    lower_levels_max: Ceiling | None = None
     goals: tuple[Goal, ...] = ()
 
     @field_validator("objectives")
@@ -206,6 +214,7 @@ class Protocol(Section):
     dvh_points: tuple[Annotated[Percent, Field(gt=0, lt=100)], ...] = (10.0, 30.0, 50.0, 70.0)
     dvh_push: Push = Push()
     mean_push: Push | None = None
+    max_push: Push | None = None
     eud_objectives: bool = True
     goal_reach: Annotated[Percent, Field(le=100)] | None = None
     normalization: Annotated[Rule, PlainValidator(parse_rule)]

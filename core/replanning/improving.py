@@ -58,7 +58,7 @@ class _Plan:
         for organ in patient.spared_organs:
             if (dvh := self.check.dvhs[organ.whole]).is_known:
                 doses.append((dvh.eud_gy(1) + dvh.eud_gy(organ.rules.eud_a)) / 2)
-                weights.append(getattr(patient.protocol.weights, organ.rules.priority))
+                weights.append(patient.weight_of(organ))
         return float(np.average(doses, weights=weights)) if doses else 0.0
 
     def faults(self, first: "_Plan") -> _Faults:

@@ -34,10 +34,7 @@ class Scores(Record):
     @classmethod
     def of(cls, forecast: Forecast, check: Check) -> Self:
         patient = forecast.patient
-        levels = {
-            f"Target at {share:.0%}": (level, TARGET_METRICS)
-            for share, level in zip(patient.level_doses, patient.levels, strict=True)
-        }
+        levels = {label: (level, TARGET_METRICS) for label, level in patient.labelled_levels.items()}
         organs = {
             organ.slot: (organ, dict.fromkeys((MEAN, NEAR_MAXIMUM, f"EUD{organ.rules.eud_a:g}[Gy]")))
             for organ in patient.spared_organs

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..analysis.comparison import Difference, differences_of
 from ..analysis.statistics import Agreement, mean_of, wilcoxon_p
+from ..patient import level_label
 from .scores import MEAN, Scores
 
 REFERENCE = "reference"
@@ -91,7 +92,7 @@ def _summary(arm: str, cases: Sequence[Studied]) -> ArmSummary:
     for case, plan in zip(cases, plans, strict=True):
         for organ in sorted(plan.organs.keys() & case.predicted_gy.keys()):
             errors[organ].append(plan.organs[organ][MEAN] - case.predicted_gy[organ])
-    top = [plan.targets.get("Target at 100%", {}) for plan in plans]
+    top = [plan.targets.get(level_label(1), {}) for plan in plans]
     return ArmSummary(
         arm,
         len(plans),

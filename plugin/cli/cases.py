@@ -41,7 +41,7 @@ def inspect(
     fractions: Fractions = None,
     choices: ChoicesFile = None,
 ) -> None:
-    """Show what was found, how it is paired and matched, and what stands in the way."""
+    """Show how files and names are matched, and any obstacle."""
     from .. import inspection
 
     findings = inspection.inspect(paths, protocol, options.settled(match, prescription, fractions, choices))

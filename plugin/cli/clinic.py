@@ -90,7 +90,7 @@ def doctor(
     course: Annotated[str, typer.Option(metavar="ID", help="Needed if two courses have the plan.")] = "",
     plan: Annotated[str | None, typer.Option(metavar="ID", help="That patient's plan.")] = None,
 ) -> None:
-    """Check an installation, and compare our volumes and DVHs with the planning system's own."""
+    """Check an installation, and our DVHs against the system's."""
     from ...adapters.link.system import LinkedPlan
     from ...core.analysis.self_test import self_test
     from .. import console

@@ -100,7 +100,7 @@ def compare(
     fractions: Fractions = None,
     choices: ChoicesFile = None,
 ) -> None:
-    """Compare two plans, two sets of plans, or two techniques or clinics."""
+    """Compare two plans, sets of plans, techniques or clinics."""
     from .. import comparing, console, training
     from ..members import find_members
 
@@ -120,5 +120,7 @@ def compare(
     if shown:
         rows = [[each.structure, each.metric, f"{each.agreement.mean:+.2f}"] for each in shown]
         console.show_table(["Structure", "Metric", "B - A"], rows, numbers=(2,))
+    if not comparison.pairs:
+        console.say("No scan is on both sides, so the report compares their dose at a distance, not plan by plan.")
     console.say(f"Pairs: {len(comparison.pairs)}. Report: {(out / 'report.html').absolute()}")
     options.fail_if_any(passed_over)

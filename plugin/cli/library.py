@@ -132,7 +132,7 @@ def export(
     since: Since = None,
     until: Until = None,
 ) -> None:
-    """Write the table in which matches, doses and inclusion are settled."""
+    """Write the table that settles matches, doses and inclusion."""
     from ...core.storage import write_file
     from ..library_table import table_of
 

@@ -24,6 +24,7 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
     import json
 
     from ...core.model_file import load_model
+    from ...core.ranges import span_text
     from .. import console
     from ..training import Trained
 
@@ -35,6 +36,7 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
         decisions = [decision.model_dump(mode="json") for decision in model.decisions]
         print(json.dumps({"format": 1, **facts, "decisions": decisions, **records}, indent=1))
         return
+    facts["options"] = ", ".join(f"{name}={value}" for name, value in model.options.items())
     for name, value in facts.items():
         if value:
             console.say(f"{name.capitalize()}: {value}")
@@ -42,7 +44,7 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
         console.say(f"  {decision}{' (no longer in force)' * (decision is not model.decision)}")
     seen = model.range
     console.say(f"Trained on {model.validation.plans} plans: {', '.join(seen.techniques)}")
-    console.say(f"  {seen.prescription_gy[0]:g} to {seen.prescription_gy[1]:g} Gy")
+    console.say(f"  {span_text(seen.prescription_gy)} Gy")
     console.say(f"  {', '.join(map(str, seen.fractions))} fractions")
     console.say(f"  targets of {seen.target_cc[0]:.0f} to {seen.target_cc[1]:.0f} cc")
     console.show_table(Trained.HEADER, Trained(model.validation, ()).as_rows())

@@ -52,7 +52,7 @@ def eligibility(
     choices: ChoicesFile = None,
     any_regime: AnyRegime = False,
 ) -> None:
-    """Estimate from contours alone which limits and goals can be met."""
+    """Estimate from contours alone which limits can be met."""
     from ...core.model_file import load_model
     from ..members import exported
 
@@ -132,7 +132,7 @@ def check(
     any_regime: AnyRegime = False,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Check plans for avoidable dose, low coverage and broken limits."""
+    """Flag avoidable dose, low coverage and broken limits."""
     from dataclasses import replace
 
     from .. import console

@@ -36,7 +36,7 @@ def study(
     fractions: Fractions = None,
     choices: ChoicesFile = None,
 ) -> None:
-    """Plan cases with predicted, fixed and median objectives, and compare."""
+    """Compare plans from predicted, fixed and median objectives."""
     from ..engines import EngineChoice
     from ..members import exported
 
@@ -58,7 +58,7 @@ def sweep(
     fractions: Fractions = None,
     choices: ChoicesFile = None,
 ) -> None:
-    """Plan cases with several values of alpha, to see what lower organ doses cost."""
+    """See what lower organ doses cost, over several alphas."""
     from ...core.replanning.study import best_at_coverage
     from .. import console
     from ..engines import EngineChoice
@@ -82,7 +82,7 @@ def pareto(
     beamlet: Beamlet = None,
     where: Where = None,
 ) -> None:
-    """Plan a library again with equal weights on all organs, into a second library."""
+    """Re-plan a library into another, with equal organ weights."""
     from .. import console
     from ..engines import EngineChoice
     from ..library_filling import holdings

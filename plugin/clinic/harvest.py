@@ -33,8 +33,10 @@ def read_list(path: Path) -> list[Listed]:
         cells = {}
         for field, titles in _COLUMNS.items():
             own = [cell for column, cell in row.items() if any(is_column(column, title) for title in titles)]
-            if len(own) > 1 or (field != "course" and not any(own)):
-                raise InputError(f"{path}, line {line}: it needs one '{field}'. The columns are patient, course, plan.")
+            if len(own) > 1 or (field != "course" and not own):
+                raise InputError(f"{path} needs one column '{field}'. The columns are patient, course, plan.")
+            if field != "course" and not any(own):
+                raise InputError(f"{path}, line {line}: the {field} is empty.")
             cells[field] = "".join(own)
         found.append(Listed(f"Line {line}", **cells))
     if not found:

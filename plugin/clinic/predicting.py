@@ -13,6 +13,8 @@ from .state import State
 
 def blank(state: State, given: Choices, site: Site | None, doubts: Sequence[Notice]) -> State:
     """Without anything of an earlier prediction. Corrections outrank what is `given`, and that what is remembered."""
+    if "not_spared" in state.corrections.model_fields_set:  # the window's ticks are the whole list
+        given = given.model_copy(update={"not_spared": ()})
     choices, notices = given.overridden_by(state.corrections), tuple(doubts)
     if state.model and site:
         recalled, told = remembered.recall(site.records, state.case, state.model.protocol, choices)

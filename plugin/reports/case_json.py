@@ -9,7 +9,7 @@ from ...core.dvh import VOLUME_PERCENT
 from ...core.errors import Notice
 from ...core.findings import Check, OrganResult, TargetResult
 from ...core.goals import GoalResult
-from ...core.objective import Objective
+from ...core.objective import Objective, derived
 from ...core.structure import Structure, recipe
 from ...core.workflow import Forecast
 from .pages import encode
@@ -65,9 +65,7 @@ def prediction_json(forecast: Forecast) -> bytes:
 
 
 def objectives_json(forecast: Forecast) -> bytes:
-    helpers = {
-        item.structure: recipe(item.region) for item in forecast.objectives if not isinstance(item.region, Structure)
-    }
+    helpers = {name: recipe(region) for name, region in derived(forecast.objectives).items()}
     objectives = [objective_json(item) for item in forecast.objectives]
     return encode({**context_of(forecast), "objectives": objectives, "helper_structures": helpers})
 

@@ -6,8 +6,9 @@ from ...adapters import monaco
 from ...adapters.by_hand import in_words, names_in_plan
 from ...adapters.eclipse.objectives import priorities
 from ...adapters.eclipse.template import objective_template
-from ...adapters.link.helpers import derived, sources
+from ...adapters.link.helpers import sources
 from ...core.errors import Notice
+from ...core.objective import derived
 from ...core.workflow import Forecast
 from .pages import page
 

@@ -10,8 +10,10 @@ schedules:
   conventional: {fractions: [33, 35], dose_levels: [70 Gy, 63 Gy, 59.4 Gy, 56 Gy, 54 Gy]}
 
 alpha: 0.97
-dvh_push: {dose: 70 %, weight: 30 %}  # a light pull well below the predicted curve
+mean_push: {dose: 25 %, weight: 30 %}  # light pulls, which are not meant to be reached
+max_push: {dose: 25 %, weight: 15 %}
 goal_reach: 25 %
+weights: {critical: 60, low: 10}
 normalization: D95% = 99 %
 
 targets:
@@ -19,10 +21,10 @@ targets:
   skin_margin: 3 mm
   level_gap: 5 mm
   objectives:  # doses are relative to each level's prescription
-    - {type: min_dose, dose: 100 %, weight: 600}
-    - {type: min_dose, dose: 98 %, weight: 2000}
-    - {type: uniform_dose, dose: 102 %, weight: 10}
-    - {type: max_dose, dose: 105 %, weight: 500}
+    - {type: min_dose, dose: 100 %, weight: 1000}
+    - {type: min_dose, dose: 98 %, weight: 3000}
+    - {type: max_dose, dose: 103 %, weight: 2000}
+  lower_levels_max: {dose: 98 %, weight: 2000}  # of the highest prescription
   goals:
     - {rule: D95% >= 100 %, source: ASTRO DVH Compendium 2026}
     - {rule: D99% >= 95 %, source: OpenKBP-Opt}

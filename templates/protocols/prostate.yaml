@@ -12,6 +12,8 @@ schedules:
   20-fractions: {fractions: [20], dose_levels: [60 Gy, 48 Gy, 44 Gy]}
 
 alpha: 0.97
+mean_push: {dose: 25 %, weight: 30 %}  # a light pull on each mean, which is not meant to be reached
+weights: {high: 10, medium: 5, low: 2, hard_limit: 5000}
 normalization: D95% = 100 %
 
 targets:
@@ -19,9 +21,10 @@ targets:
   skin_margin: 5 mm
   level_gap: 5 mm
   objectives:  # doses are relative to each level's prescription
-    - {type: min_dose, dose: 100 %, weight: 200}
-    - {type: uniform_dose, dose: 102 %, weight: 30}
-    - {type: max_dose, dose: 105 %, weight: 200}
+    - {type: min_dose, dose: 100 %, weight: 1000}
+    - {type: min_dose, dose: 98 %, weight: 2000}
+    - {type: max_dose, dose: 103 %, weight: 2000}
+  lower_levels_max: {dose: 98 %, weight: 2000}  # of the highest prescription
   goals:
     - {rule: D95% >= 100 %, source: ASTRO DVH Compendium 2026}
     - {rule: D2% <= 110 %, source: ASTRO DVH Compendium 2026}

@@ -10,7 +10,7 @@ import numpy as np
 from ...grid import Array
 from .features import dose_of
 from .lessons import Seen
-from .network import Network, Pass, Scale
+from .network import BeamletPass, Network, Pass, Scale
 from .trees import Trees
 
 _TREES_SHARE = 0.25
@@ -25,11 +25,12 @@ class Committee:
     beamlet_scale: Scale
 
     def dose(self, seen: Seen) -> Array:
-        beamlets, answers = self.beamlet_scale(seen.beamlets), []
+        scaled, answers = self.beamlet_scale(seen.beamlets), []
+        beamlets = [BeamletPass(network, scaled) for network in self.networks]
         for start in range(0, len(seen.rows), _ROWS_AT_ONCE):
             block = seen.at(slice(start, start + _ROWS_AT_ONCE))
             rows, voxels, rays = block.rows.astype(np.float32), self.voxel_scale(block.rows), block.rays
-            networks = np.mean([Pass(network, voxels, beamlets, rays).output for network in self.networks], axis=0)
+            networks = np.mean([Pass(each, voxels, rays).output for each in beamlets], axis=0)
             learned = _TREES_SHARE * self.trees.predict(rows) + (1 - _TREES_SHARE) * networks
             answers.append(dose_of(rows, learned))
         return np.concatenate(answers)

@@ -87,9 +87,11 @@ class FirstVoxelTrees:
     def estimate(self, subject: Subject) -> Estimates:
         return self.curve_stage.estimates(raw_curves(subject, self._voxel_dose(subject.own["rows"])))
 
-    def dose(self, patient: Patient, estimates: Estimates) -> Dose:
+    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose:
         features = _features(patient)
-        return features.scene.dose(lambda at: self._voxel_dose(table_of(features.columns(at).values())), estimates)
+        return features.scene.dose(
+            lambda at: self._voxel_dose(table_of(features.columns(at).values())), estimates, parts_only
+        )
 
     def _voxel_dose(self, rows: Array) -> Array:
         return dose_of(rows, self.voxel_trees.predict(rows))

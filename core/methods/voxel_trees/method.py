@@ -115,9 +115,9 @@ class VoxelTrees:
     def estimate(self, subject: Subject) -> Estimates:
         return self.curve_stage.estimates(raw_curves(subject, self.committee.dose(Seen.from_arrays(subject.own))))
 
-    def dose(self, patient: Patient, estimates: Estimates) -> Dose:
+    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose:
         inputs = _inputs(patient)
-        return inputs.scene.dose(lambda voxels: self.committee.dose(inputs.at(voxels)), estimates)
+        return inputs.scene.dose(lambda voxels: self.committee.dose(inputs.at(voxels)), estimates, parts_only)
 
     def arrays(self) -> dict[str, Array]:
         return self.committee.arrays() | self.curve_stage.arrays()

@@ -95,14 +95,22 @@ class Network(Stored):
             raise ValueError("its networks are malformed")
 
 
-class Pass:
-    """A network's `output` for some voxels of one patient, with what is needed to go back through it."""
+class BeamletPass:
+    """The `channels` that a network finds in one patient's beamlets, with the layers that lead to them."""
 
-    def __init__(self, network: Network, voxels: Array, beamlets: Array, rays: Rays) -> None:
-        self._network, self._voxels, self._beamlets, self._rays = network, voxels, beamlets, rays
-        self._first = _rectified(beamlets @ network.beamlet_in, network.beamlet_biases[0])
-        self._second = _rectified(self._first @ network.beamlet_hidden, network.beamlet_biases[1])
-        self._told = rays.gather(self._second @ network.beamlet_out + network.channel_bias)
+    def __init__(self, network: Network, rows: Array) -> None:
+        self.network, self.rows = network, rows
+        self.first = _rectified(rows @ network.beamlet_in, network.beamlet_biases[0])
+        self.second = _rectified(self.first @ network.beamlet_hidden, network.beamlet_biases[1])
+        self.channels = self.second @ network.beamlet_out + network.channel_bias
+
+
+class Pass:
+    """A network's `output` for some voxels of that patient, with what is needed to go back through it."""
+
+    def __init__(self, beamlets: BeamletPass, voxels: Array, rays: Rays) -> None:
+        self._voxels, self._beamlets, self._rays, network = voxels, beamlets, rays, beamlets.network
+        self._told = rays.gather(beamlets.channels)
         self._states = [_rectified(voxels @ network.voxel_in + self._told @ network.ray_in, network.in_bias)]
         self._additions = []
         for weights, bias in zip(network.hidden, network.hidden_biases, strict=True):
@@ -112,7 +120,7 @@ class Pass:
 
     def gradients(self, by_output: Array) -> dict[str, Array]:
         """A loss's gradient by each of the network's arrays, from that by the output."""
-        network, out = self._network, _UNIT * by_output
+        beamlets, network, out = self._beamlets, self._beamlets.network, _UNIT * by_output
         state, hidden, biases = np.outer(out, network.voxel_out), [], []
         for layer in reversed(range(len(network.hidden))):
             added = state * (self._additions[layer] > 0)
@@ -121,12 +129,12 @@ class Pass:
             state += added @ network.hidden[layer].T
         state *= self._states[0] > 0
         channels = self._rays.scatter(state @ network.ray_in.T + np.outer(out, network.ray_out))
-        second = channels @ network.beamlet_out.T * (self._second > 0)
-        first = second @ network.beamlet_hidden.T * (self._first > 0)
+        second = channels @ network.beamlet_out.T * (beamlets.second > 0)
+        first = second @ network.beamlet_hidden.T * (beamlets.first > 0)
         return {
-            "beamlet_in": self._beamlets.T @ first,
-            "beamlet_hidden": self._first.T @ second,
-            "beamlet_out": self._second.T @ channels,
+            "beamlet_in": beamlets.rows.T @ first,
+            "beamlet_hidden": beamlets.first.T @ second,
+            "beamlet_out": beamlets.second.T @ channels,
             "beamlet_biases": np.array([_column_sums(first), _column_sums(second)]),
             "channel_bias": _column_sums(channels),
             "voxel_in": self._voxels.T @ state,

@@ -8,7 +8,7 @@ import numpy as np
 from ...grid import Array
 from .features import LOCAL
 from .lessons import Lesson
-from .network import Network, Pass, Scale
+from .network import BeamletPass, Network, Pass, Scale
 
 _SIZES = {"beamlet width": 32, "channels": 16, "width": 96, "layers": 3}
 _MATRICES = ("beamlet_in", "beamlet_hidden", "beamlet_out", "voxel_in", "ray_in", "hidden")
@@ -44,7 +44,8 @@ def fit_network(
     def gradients(lesson: Lesson) -> dict[str, Array]:
         picked = np.sort(random.choice(lesson.taught, _ROWS_PER_PLAN))
         seen = lesson.seen.at(picked)
-        found = Pass(network, jittered(voxel_scale, seen.rows), jittered(beamlet_scale, seen.beamlets), seen.rays)
+        voxels, beamlets = jittered(voxel_scale, seen.rows), jittered(beamlet_scale, seen.beamlets)
+        found = Pass(BeamletPass(network, beamlets), voxels, seen.rays)
         local = seen.rows[:, LOCAL].astype(np.float32)
         error = local * (found.output - lesson.labels[picked])
         return found.gradients(local * (error / _SMALL_ERROR).clip(-1, 1) / _ROWS_PER_PLAN)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from ...grid import Array, Dose
 from ...patient import Patient
@@ -58,8 +59,16 @@ class Scene:
         # Each level lies within the next, so what a level adds to the pull of the higher ones is its own.
         return self.level_doses @ np.diff(pulls, axis=0, prepend=0) / pulls[-1]
 
-    def dose(self, dose_at: Callable[[Array], Array], estimates: Estimates) -> Dose:
+    def dose(self, dose_at: Callable[[Array], Array], estimates: Estimates, parts_only: bool) -> Dose:
         """The dose that `dose_at` gives the body's voxels, made to agree with the curves."""
-        dose, inside = np.zeros(self.grid.size, np.float32), np.flatnonzero(self.in_body)
+        dose = np.zeros(self.grid.size, np.float32)
+        inside = np.flatnonzero(self.in_body & self._near_parts() if parts_only else self.in_body)
         dose[inside] = np.concatenate(in_threads(dose_at, np.array_split(inside, len(inside) // _VOXELS_AT_ONCE + 1)))
         return remap(self.patient.dose_from_working(dose), self.patient, estimates)
+
+    def _near_parts(self) -> Array:
+        """With a voxel to spare, from which a finer grid interpolates."""
+        touched = np.zeros(self.grid.shape, bool)
+        for part in self.patient.parts:
+            touched.flat[self.voxelizer.voxels(part.region).indices] = True
+        return maximum_filter(touched, 3).ravel()
