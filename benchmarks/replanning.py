@@ -36,13 +36,18 @@ from priorplan.plugin.members import exported
 from priorplan.plugin.protocols import load_protocol
 from priorplan.plugin.settling import Settled
 
-ARMS = ("predicted", "fixed:0.2:0.05", "fixed", "median")  # the second is the fixed arm as tuned on training cases
+TUNED_FIXED = {"head-neck": "fixed:0.1:0.25", "prostate": "fixed:0.1:0.6"}  # on training cases
 FIRST_PHANTOM = 101  # the demo's library has the first twelve
+
+
+def arms_for(name: str) -> tuple[str, ...]:
+    return "predicted", TUNED_FIXED[name], "fixed", "median"
 
 
 def study(cases: Path, model: Path, work: Path, name: str) -> None:
     engine = "--engine", "pyradplan", "--cache", work / "cache"
-    timed(PRIORPLAN, "study", cases, "--model", model, "-o", work / name, *engine, *(f"--arm={arm}" for arm in ARMS))
+    arms = (f"--arm={arm}" for arm in arms_for(name))
+    timed(PRIORPLAN, "study", cases, "--model", model, "-o", work / name, *engine, *arms)
     found = json.loads((work / name / "study.json").read_text())
     row("Arm", "Cases", "Coverage", "Target D98", "Target D2", "Organ mean", "Organ goals met", "Limits broken")
     for arm in found["arms"]:
@@ -80,7 +85,7 @@ def head_neck(work: str, model: str, dicom: str) -> None:
     )
     print()
     row("Arm", *keys)
-    for name in (Arm.parse(arm).name for arm in ARMS):
+    for name in (Arm.parse(arm).name for arm in arms_for("head-neck")):
         found = score(Path(work, "head-neck", name), Path(dicom))
         row(name, *(f"{found[key]:.3f}" for key in keys))
 

@@ -13,7 +13,7 @@ alpha: 0.97
 mean_push: {dose: 25 %, weight: 30 %}  # light pulls, which are not meant to be reached
 max_push: {dose: 25 %, weight: 15 %}
 goal_reach: 25 %
-weights: {critical: 60, low: 10}
+weights: {critical: 60, low: 10, hard_limit: 2000}
 normalization: D95% = 99 %
 
 targets:
