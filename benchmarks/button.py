@@ -1,10 +1,11 @@
 """The window through the doubles of both systems and through `priorplan open`: opening it, Apply, Check plan and Undo.
 
 Usage: python benchmarks/button.py OPENKBP_CASE HEAD_NECK_MODEL
+       python benchmarks/button.py 1mm PROSTATE_MODEL
 
-The case keeps its targets and organs. It gets a synthetic head with shoulders, 60 finely drawn structures in all, two
-arcs and a 2.5 mm grid. It needs Mono, and draws on Qt's offscreen platform. The time of Apply includes the double's
-own, which makes the helper structures.
+An OpenKBP case keeps its targets and organs. It gets a synthetic head with shoulders, 60 finely drawn structures in
+all, two arcs and a 2.5 mm grid. '1mm' is the largest case of commands.py. It needs Mono, and draws on Qt's offscreen
+platform. The time of Apply includes the double's own, which makes the helper structures.
 """
 
 import json
@@ -19,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from commands import finely_drawn
+from commands import clinical_size, export_without_dose, finely_drawn
 from timing import PRIORPLAN, row, timed
 
 from priorplan.adapters.dicom.sources import find_cases
@@ -43,7 +44,7 @@ HAND = Path(__file__).with_name("planners_hand.py").absolute()
 OPENING, BUTTONS, RUNS = ("Window", "Objectives", "DVHs"), ("Apply", "Check plan", "Undo"), 3
 
 
-def clinical_size(source: Path, folder: Path) -> str:
+def head_and_neck(source: Path, folder: Path) -> str:
     system, random = DicomSystem(find_cases([source])[0]), np.random.default_rng(0)
     case = system.read_case()
     kept = [structure for structure in case.structures if structure.role != "body"]
@@ -65,6 +66,13 @@ def clinical_size(source: Path, folder: Path) -> str:
     write_files(folder, case_files(case, system.read_dose().dose.on(grid)))
     points = sum(len(each.shape.edges[1]) for each in structures)
     return f"{len(structures)} structures, {points:,} contour points, {grid.size / 1e6:.1f} million voxels"
+
+
+def fine_grid(model: Path, folder: Path) -> str:
+    export_without_dose(case := clinical_size(1.0, 100), folder)
+    timed(PRIORPLAN, "plan", folder, "--model", model, "-o", folder.with_name("out"), allowed=(0, 1))
+    shutil.copy(folder.with_name("out") / folder.name / "dose.dcm", folder / "RD.dcm")
+    return f"{len(case.structures)} structures, {case.grid.size / 1e6:.1f} million voxels"
 
 
 def measure(name: str, open_window: Callable[[dict[str, str]], object], work: Path) -> None:
@@ -89,13 +97,13 @@ def open_files(case: Path, site: Path, environment: dict[str, str]) -> None:
 
 
 def main(source: Path, model: Path, work: Path) -> None:
-    print(clinical_size(source, work / "case"))
+    print(fine_grid(model, work / "case") if str(source) == "1mm" else head_and_neck(source, work / "case"))
     (engine := work / "engine").write_text(ENGINE.format(python=sys.executable, hand=HAND))
     engine.chmod(0o755)
     esapi, site = build_eclipse(work / "esapi"), work / "site"
     timed(PRIORPLAN, "install", "raystation", site, "--python", engine)
     timed(PRIORPLAN, "install", "eclipse", site, "--python", engine, "--esapi", esapi)
-    installed = shutil.copy(model, site / "models" / "head-neck.model")
+    installed = shutil.copy(model, site / "models" / model.name)
     timed(PRIORPLAN, "model", "approve", installed, "--by", "Benchmark", "--scope", "doubles only")
     scenario = write_scenario(work / "scenario", {"dicom": work / "case"})
     row(f"Seconds, median of {RUNS}", *OPENING, *BUTTONS, "Objectives at a user's first click")

@@ -38,16 +38,21 @@ def finely_drawn(structure: Structure) -> Structure:
 
 
 def clinical_size(spacing_mm: float, half_length_mm: float) -> Case:
-    case, random = prostate_phantom(50), np.random.default_rng(0)
-    body = Structure("BODY", cylinder(0, (half_length_mm, 125, 190), 2.0), "body")
+    case, random = prostate_phantom(50, spacing_mm), np.random.default_rng(0)
+    body = Structure("BODY", cylinder(0, (half_length_mm, 125, 190), spacing_mm), "body")
     others = [
-        Structure(f"Other {n}", ellipsoid(random.uniform(-50, 50, 3), random.uniform(8, 45, 3), 2.0)) for n in range(53)
+        Structure(f"Other {n}", ellipsoid(random.uniform(-50, 50, 3), random.uniform(8, 45, 3), spacing_mm))
+        for n in range(53)
     ]
     structures = tuple(map(finely_drawn, (body, *case.structures[1:], *others)))
     grid = Grid.filling(bounds_mm(body), spacing_mm)
     return replace(
         case, structures=structures, prescriptions=(Prescription(78, structures[1]),), grid=grid, beams=case.beams * 2
     )
+
+
+def export_without_dose(case: Case, folder: Path) -> None:
+    write_files(folder, case_files(case, Dose(case.grid, np.zeros(case.grid.shape, np.float32))))
 
 
 def calls(folder: Path, model: Path, out: Path) -> dict[str, tuple[list[object], Callable[[], object] | None]]:
@@ -75,7 +80,7 @@ def main(work: Path) -> None:
     cases = prostate_phantom(50), clinical_size(2.5, 200), clinical_size(1.0, 100)
     for number, case in enumerate(cases):
         folder, out = work / f"case{number}", work / f"out{number}"
-        write_files(folder, case_files(case, Dose(case.grid, np.zeros(case.grid.shape, np.float32))))
+        export_without_dose(case, folder)
         for title, (arguments, function) in calls(folder, model, out).items():
             run = timed(PRIORPLAN, *arguments, allowed=(0, 1))
             cells[title].append(f"{run.seconds:.1f} s, {run.megabytes / 1000:.1f} GB")

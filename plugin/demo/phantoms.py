@@ -39,7 +39,7 @@ def _case(
     )
 
 
-def prostate_phantom(seed: int) -> Case:
+def prostate_phantom(seed: int, slice_mm: float = _SLICE_MM) -> Case:
     """78 Gy in 39 fractions, with structure names as different planners type them."""
     between = np.random.default_rng(seed).uniform
     body = (81, between(95, 115), between(150, 180))
@@ -53,13 +53,13 @@ def prostate_phantom(seed: int) -> Case:
         return (target[1] + rectum_mm - rectum_overlap_mm + bend * z**2, rectum_x_mm), (rectum_mm, 1.15 * rectum_mm)
 
     shapes = (
-        cylinder(0, body, _SLICE_MM),
-        ellipsoid(0, target, _SLICE_MM),
-        stack_of_ellipses(-between(38, 48), between(42, 56), _SLICE_MM, rectum),
-        ellipsoid(bladder_centre, bladder, _SLICE_MM),
-        ellipsoid((between(2, 10), 0, hip_mm), 23, _SLICE_MM),
-        ellipsoid((between(2, 10), 0, -hip_mm), 23, _SLICE_MM),
-        ellipsoid((-target[0] - between(8, 16), 2, 0), (8, 12, 9), _SLICE_MM),
+        cylinder(0, body, slice_mm),
+        ellipsoid(0, target, slice_mm),
+        stack_of_ellipses(-between(38, 48), between(42, 56), slice_mm, rectum),
+        ellipsoid(bladder_centre, bladder, slice_mm),
+        ellipsoid((between(2, 10), 0, hip_mm), 23, slice_mm),
+        ellipsoid((between(2, 10), 0, -hip_mm), 23, slice_mm),
+        ellipsoid((-target[0] - between(8, 16), 2, 0), (8, 12, 9), slice_mm),
     )
     names = _PROSTATE_SPELLINGS[seed % len(_PROSTATE_SPELLINGS)]
     return _case("prostate", seed, dict(zip(names, shapes, strict=True)), 78, 39, 4)
