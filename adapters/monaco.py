@@ -22,8 +22,6 @@ class CostFunction:
 def cost_function(objective: Objective, aimed_at: Dvh | None, is_target: bool) -> CostFunction:
     """`aimed_at` is the predicted DVH times alpha, if the objective stems from one."""
     cgy, percent = round(100 * objective.dose_gy, 1), objective.volume_percent
-    if aimed_at and percent is None:  # a push is not meant to be reached, and an isoconstraint must be
-        cgy = round(100 * objective.dose_gy / objective.push, 1)
     if falloff := objective.falloff:
         remark = f"shrink margin {falloff.distance_mm / 10:g} cm from the targets"
         return CostFunction(

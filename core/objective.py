@@ -80,6 +80,11 @@ class Objective:
         return self.type in ("min_dose", "min_dvh", "uniform_dose")
 
     @property
+    def is_added_push(self) -> bool:
+        """A pull beside the organ's predicted objectives. A pushed DVH point is one of those itself."""
+        return self.push < 1 and self.volume_percent is None
+
+    @property
     def is_prediction(self) -> bool:
         return self.predicted_gy is not None
 

@@ -39,7 +39,7 @@ class Row:
         item, own = self.proposed, self.override
         if own.dose_gy is not None:
             source = f"set by the planner, in place of {item.dose_gy:.2f} Gy"
-            item = replace(item, dose_gy=own.dose_gy, source=source, alpha=None, c_oar=None, predicted_gy=None)
+            item = replace(item, dose_gy=own.dose_gy, source=source, alpha=None, c_oar=None, predicted_gy=None, push=1)
         return item if own.weight is None else replace(item, weight=own.weight)
 
 

@@ -21,7 +21,7 @@ from ..core.replanning.scores import Scores, check_normalized
 from ..core.replanning.study import REFERENCE, Studied, Study, study_of
 from ..core.storage import require_writable, write_files
 from ..core.workflow import Forecast
-from .batch import Refusal, Tell, run_batch
+from .batch import Refusal, Tell, run_stage
 from .engines import EngineChoice
 from .members import Exported
 from .reports.case_json import objective_json, objectives_json
@@ -51,14 +51,11 @@ class Replanning:
         """A case that fails in one arm is left out of all."""
         require_writable(self.out / PAGE)
         cases, refusals = [], []
-        progress("Re-planning", 0, len(members))
-        for done, result in enumerate(run_batch(self._studied, members), 1):
+        for _, result in run_stage("Re-planning", self._studied, members, progress):
             if isinstance(result, Refusal):
-                refusals.append(result)
-                tell(result.case, f"passed over. {result.reason}")
+                refusals.append(result.told(tell))
             else:
                 cases.append(result)
-            progress("Re-planning", done, len(members))
         if not cases:
             raise InputError("No case could be planned.")
         study = study_of(cases, [arm.name for arm in self.arms])

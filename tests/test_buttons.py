@@ -37,14 +37,15 @@ def test_raystation_gets_its_own_types_and_units(clinic_of, approved):
         forecast = foreseen(system, approved)
         workflow.apply(system, forecast)
     held, structures = clinic.tps.state()["objectives"], clinic.tps.state()["structures"]
-    assert {each["type"] for each in held} == {"MinDose", "MaxDose", "UniformDose", "MaxDvh", "MaxEud", "DoseFallOff"}
+    assert {each["type"] for each in held} == {"MinDose", "MaxDose", "MaxDvh", "MaxEud", "DoseFallOff"}
     rule, falloff = approved.protocol.normal_tissue, next(each for each in held if each["type"] == "DoseFallOff")
     assert [falloff[name] for name in ("HighDoseLevel", "LowDoseLevel", "LowDoseDistance", "Weight")] == approx(
         [78 * rule.high_dose, 78 * rule.low_dose, rule.distance / 10, rule.weight]
     )
     minimum = next(each for each in held if each["type"] == "MinDose")
     assert (minimum["DoseLevel"], structures[minimum["structure"]]["type"]) == (approx(7800), "Ptv")
-    euds = sorted((o.a, 100 * o.dose_gy, o.weight) for o in forecast.objectives if o.type == "max_eud")
+    euds = [(o.a, 100 * o.dose_gy, o.weight) for o in forecast.objectives if o.type == "max_eud"]
+    euds = sorted(euds + [(1, 100 * o.dose_gy, 0.01) for o in forecast.objectives if o.type == "max_mean"])
     found = sorted((o["EudParameterA"], o["DoseLevel"], o["Weight"]) for o in held if o["type"] == "MaxEud")
     assert sum(found, ()) == approx(sum(euds, ()), abs=0.56)  # the double rounds to whole cGy
     percents = sorted(o["PercentVolume"] for o in held if o["type"] == "MaxDvh")

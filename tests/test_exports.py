@@ -47,21 +47,22 @@ def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(cas
     (limit,) = by_name[name]
     assert [(child.tag, child.text or child.get(NIL)) for child in limit] == [
         *[("Type", "0"), ("Operator", "0"), ("Dose", "75"), ("Volume", "15")],
-        *[("Priority", "316"), ("ParameterA", "true"), ("Group", "0")],
+        *[("Priority", "500"), ("ParameterA", "true"), ("Group", "0")],
     ]
 
-    eud, *line = by_name["zBladder-PTV"]
+    eud, push, *line = by_name["zBladder-PTV"]
     own = [each for each in wanted["objectives"] if each["structure"] == "Bladder-PTV"]
     assert (eud.findtext("Type"), float(eud.findtext("Dose")), eud.findtext("ParameterA")) == (
         "3",
         approx(own[0]["dose_gy"], abs=1e-3),
         "2",
     )
+    assert (push.findtext("Type"), float(push.findtext("Dose"))) == ("2", approx(own[1]["dose_gy"], abs=1e-3))
     assert len({(each.findtext("Type"), each.findtext("Group"), each.findtext("Priority")) for each in line}) == 1
     points = {float(each.findtext("Volume")): float(each.findtext("Dose")) for each in line}
     assert line[0].findtext("Type") == "1" and len(points) > 10
-    assert [points[each["volume_percent"]] for each in own[1:]] == approx(
-        [each["dose_gy"] for each in own[1:]], rel=0.01
+    assert [points[each["volume_percent"]] for each in own[2:]] == approx(
+        [each["dose_gy"] for each in own[2:]], rel=0.01
     )
     groups = [{each.findtext("Group") for each in found} - {"0"} for found in by_name.values()]
     assert sorted(group for found in groups for group in found) == ["1", "2", "3", "4", "5"]
@@ -69,9 +70,7 @@ def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(cas
     sheet = (out / "objective-sheet.html").read_text()
     assert name not in sheet and "&lt;b&gt;" in sheet
     assert "zBladder-PTV</td><td>&#39;Bladder&#39; minus &#39;PTV_7800&#39;" in sheet
-    assert all(
-        word in sheet for word in ("Serial", "Parallel", "Quadratic overdose", "Quadratic underdose", "Target EUD")
-    )
+    assert all(word in sheet for word in ("Serial", "Parallel", "Quadratic overdose", "Quadratic underdose"))
 
     draft = run("predict", case, "--model", model_path, "--export", "--match", f"Rectum={name}", "-o", tmp_path / "out")
     assert "Only an approved model" in draft.err and not (out / "eclipse-template.xml").exists()
@@ -84,7 +83,7 @@ def test_a_point_that_is_switched_off_takes_the_line_with_it(case, approved):
     fewer = replace(forecast, objectives=tuple(each for each in forecast.objectives if each is not first))
     root = ElementTree.fromstring(objective_template(fewer, datetime(2026, 3, 4, 9, 30)))
     held = root.findall(".//ObjectivesOneStructure[@ID='zRectum-PTV']//Objective")
-    assert [each.findtext("Type") for each in held] == ["3", *["0"] * len(others)]
+    assert [each.findtext("Type") for each in held] == ["3", "2", *["0"] * len(others)]
     assert root.find("Preview").get("LastModified") == " March 04 2026 09:30:00:000"
 
 
@@ -113,7 +112,7 @@ def test_in_eclipse_a_constraint_outranks_any_weight():
     objectives = [Objective("Organ", ORGAN, "max_dose", 45, weight, "") for weight in (1e-4, 30, 1e6)]
     assert priorities([*objectives, Objective("Organ", ORGAN, "max_dose", 45, 1, "", is_constraint=True)]) == [
         1,
-        55,
+        3,
         500,
         1000,
     ]

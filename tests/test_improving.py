@@ -58,7 +58,8 @@ def test_it_tightens_and_goes_back_to_the_best_round(scripted):
     assert last == second == kept.objectives == system.objectives and third != second
     assert "Kept round 1" in notices[-1].text and not any(notice.serious for notice in notices)
     changed = [(old, new) for old, new in zip(first, second, strict=True) if old != new]
-    assert changed and all(old.is_prediction and new.dose_gy < old.dose_gy for old, new in changed)
+    assert changed and all(old.is_prediction for old, _ in changed)
+    assert all((new.weight == 2 * old.weight) != (new.dose_gy < old.dose_gy) for old, new in changed)
 
 
 def test_sparing_that_costs_coverage_is_not_kept_and_coverage_is_asked_for(scripted):
@@ -107,7 +108,7 @@ def test_in_a_clinical_system_each_round_is_a_write_that_can_be_undone(kind, cli
 
 
 def test_plan_with_further_rounds_takes_up_slack_and_then_restores_coverage(demo, model, tmp_path):
-    loose = Protocol.model_validate(model.protocol.data | {"alpha": 1.5})
+    loose = Protocol.model_validate(model.protocol.data | {"alpha": 1.5, "mean_push": None})
     (tmp_path / "loose.model").write_bytes(with_protocol(model, loose))
     found = []
     for rounds in (0, 3):

@@ -25,6 +25,7 @@ def shelved(plans):
     return [replace(plan, subject=replace(plan.subject, own=shelf.keep(plan.subject.own))) for plan in plans]
 
 
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="this system does not list open files")
 def test_lessons_from_plans_on_disk_hold_neither_memory_nor_files():
     plans = library(VoxelTrees.name)
     open_files = len(os.listdir("/dev/fd"))

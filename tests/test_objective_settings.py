@@ -8,8 +8,11 @@ from building import ball, case_of, dose_of, patient_of
 from pytest import approx
 from test_clinical_rules import CORD, PTV, objectives, straight
 
+from priorplan.adapters.eclipse.objectives import ECLIPSE, priorities
+from priorplan.adapters.monaco import cost_function
 from priorplan.adapters.raystation.objectives import RAYSTATION
 from priorplan.core.case import Prescription
+from priorplan.core.objective import Objective
 from priorplan.core.protocol.schema import Protocol
 from priorplan.core.workflow import Forecast, normalization, objectives_for
 from priorplan.plugin.protocols import load_protocol
@@ -71,7 +74,7 @@ def test_a_push_does_not_reach_monacos_isoconstraints(model):
     assert f">{100 * damage:.1f}%<" in objective_sheet("", forecast).decode()
 
 
-def test_a_mean_push_is_one_more_objective_that_monaco_gets_unpushed(model):
+def test_a_mean_push_is_one_more_objective_that_monaco_does_not_get(model):
     """The predicted curve falls straight from 30 Gy to zero, so its mean is 15 Gy."""
     plain, patient = patient_with(), patient_with(mean_push={"dose": "20 %", "weight": "50 %"})
     before, after = (objectives(each, 30, "SpinalCord") for each in (plain, patient))
@@ -80,18 +83,19 @@ def test_a_mean_push_is_one_more_objective_that_monaco_gets_unpushed(model):
     assert (added.dose_gy, added.weight, added.alpha) == approx((0.97 * 0.2 * 15, 15, 0.97 * 0.2))
     prediction = straight(patient, 30)
     sheet = objective_sheet("", Forecast(model, patient, prediction, objectives_for(patient, prediction), ()))
-    assert ">1455 cGy<" in sheet.decode()
+    ours, monaco = sheet.decode().split("In Monaco's terms")
+    assert ours.count("<td>Max mean") == 2 and ours.count("☐ SpinalCord<") == monaco.count("☐ SpinalCord<") + 1
 
 
 def test_raystation_gets_a_push_with_less_weight_and_all_else_as_it_is():
-    patient = patient_with(mean_push={"dose": "20 %", "weight": "50 %"})
+    patient = patient_with(mean_push={"dose": "20 %", "weight": "50 %"}, dvh_push={"dose": "70 %"})
     wanted = objectives_for(patient, straight(patient, 30))
     functions = RAYSTATION.translate(wanted, {each.structure: each.structure for each in wanted})
     weights = [
         (each, own.values["weight"]) for each, own in zip(wanted, functions, strict=True) if not each.is_constraint
     ]
     assert {each.type for each, weight in weights if weight != each.weight} == {"max_mean"}
-    assert [weight for each, weight in weights if each.push < 1] == approx([15 * (2.91 / 70) ** 2] * 2, abs=1e-3)
+    assert [weight for each, weight in weights if each.is_added_push] == approx([15 * (2.91 / 70) ** 2] * 2, abs=1e-3)
 
 
 @pytest.mark.parametrize(("lower_gy", "held_gy"), [(56, 0.98 * 70), (68, 1.03 * 68)])
@@ -100,3 +104,16 @@ def test_a_lower_level_is_held_below_the_highest_right_up_to_it_but_never_below_
     case = replace(case_of(PTV, lower), prescriptions=(Prescription(70, PTV), Prescription(lower_gy, lower)))
     found = [each for each in objectives_for(patient_of(case), None) if each.structure == f"opt_{lower_gy}Gy"]
     assert [each.dose_gy for each in found if not each.asks_for_dose] == approx([held_gy])
+
+
+def test_a_uniform_objective_in_each_system():
+    uniform = Objective("PTV", PTV, "uniform_dose", 71.4, 25, "")
+    kinds = [[each.kind for each in system.translate([uniform], {"PTV": "PTV"})] for system in (RAYSTATION, ECLIPSE)]
+    assert kinds == [["UniformDose"], ["Lower", "Upper"]] and cost_function(uniform, None, True).name == "Target EUD"
+
+
+def test_eclipses_priorities_keep_their_ratios_when_a_weight_is_too_high():
+    def ranks(*weights):
+        return priorities([Objective("PTV", PTV, "max_dose", 70, weight, "") for weight in weights])
+
+    assert (ranks(4, 100, 2500), ranks(4, 100, 2500, 10_000)) == ([20, 100, 500], [10, 50, 250, 500])

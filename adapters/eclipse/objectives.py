@@ -17,8 +17,12 @@ _POINTS = {
 
 
 def priorities(objectives: Sequence[Objective]) -> list[int]:
-    """Ten times the root of the weight, which is the range that planners use. A constraint gets twice the highest."""
-    own = [min(max(round(10 * sqrt(item.weight)), 1), MOST_PRIORITY // 2) for item in objectives]
+    """Ten times the root of the weight, which is the range that planners use, or less for all where one would not fit.
+
+    A constraint gets twice the highest.
+    """
+    scale = min(10, MOST_PRIORITY / 2 / sqrt(max((item.weight for item in objectives), default=1)))
+    own = [max(round(scale * sqrt(item.weight)), 1) for item in objectives]
     return [2 * max(own) if item.is_constraint else value for item, value in zip(objectives, own, strict=True)]
 
 

@@ -15,7 +15,7 @@ _KINDS = {
     "max_eud": "MaxEud",
     "falloff": "DoseFallOff",
 }
-_LEAST_GY, _LEAST_WEIGHT = 0.01, 0.001
+_LEAST_GY, _LEAST_WEIGHT = 0.01, 0.01
 
 
 def _weight(objective: Objective, top_gy: float) -> float:
@@ -23,8 +23,8 @@ def _weight(objective: Objective, top_gy: float) -> float:
 
     This undoes that. In any other, it only makes the push lighter.
     """
-    share = min(objective.dose_gy / top_gy, 1) if objective.push < 1 else 1
-    return max(objective.weight * share**2, _LEAST_WEIGHT)
+    lighter = max(objective.weight * (objective.dose_gy / top_gy) ** 2, _LEAST_WEIGHT)
+    return min(lighter, objective.weight) if objective.is_added_push else objective.weight
 
 
 def _function(objective: Objective, name: str, top_gy: float) -> Native:

@@ -20,7 +20,7 @@ from .scores import coverage_gy, normalized
 
 MOST_ROUNDS = 5
 _SLACK, _TIGHTENING = 1.03, 0.95  # an objective that is met, or nearly, has no pull left
-_FIRMER, _MOST_WEIGHT = 4.0, 10_000.0
+_FIRMER, _A_LITTLE_FIRMER, _MOST_WEIGHT = 4.0, 2.0, 100_000.0
 _TOLERANCE = 0.01  # of the prescription: how much colder or hotter a target may get
 _LEAST_GAIN_GY = 0.1
 
@@ -156,7 +156,7 @@ def _next_objectives(plan: _Plan, first: _Plan) -> tuple[Objective, ...]:
             return item
         reached_gy = item.reached_gy(plan.check.dvhs[part])
         if reached_gy > _SLACK * item.dose_gy:
-            return _firmer(item) if part in flagged else item
+            return _firmer(item, _FIRMER if part in flagged else _A_LITTLE_FIRMER)
         dose_gy = min(_TIGHTENING * min(reached_gy, item.dose_gy), item.predicted_gy)
         alpha = item.alpha and item.dose_gy and item.alpha * dose_gy / item.dose_gy
         source = f"tightened in round {plan.round + 1} from {item.dose_gy:.2f} Gy, where {reached_gy:.2f} was reached"
@@ -165,5 +165,5 @@ def _next_objectives(plan: _Plan, first: _Plan) -> tuple[Objective, ...]:
     return tuple(map(changed, plan.forecast.objectives))
 
 
-def _firmer(objective: Objective) -> Objective:
-    return replace(objective, weight=max(min(_FIRMER * objective.weight, _MOST_WEIGHT), objective.weight))
+def _firmer(objective: Objective, factor: float = _FIRMER) -> Objective:
+    return replace(objective, weight=max(min(factor * objective.weight, _MOST_WEIGHT), objective.weight))

@@ -5,7 +5,6 @@ import gc
 import io
 import signal
 import sys
-import warnings
 
 from ...core.errors import InputError
 from . import cases, clinic, commissioning, library, models, planning, replanning
@@ -55,7 +54,6 @@ def main() -> None:
     try:
         app()
     except _Stopped:
-        warnings.simplefilter("ignore")  # joblib tells of the tasks that it cancels
         print("\nStopped. What was finished is kept, and no file is half written.", file=sys.stderr)
         sys.exit(FAILED)
     except Exception as error:
