@@ -6,7 +6,7 @@ import numpy as np
 
 from .geometry import Geometry
 from .methods.base import Method, PriorPlan, Subject, Thinning
-from .methods.voxel_trees.samples import representatives
+from .voxels import representatives
 
 PLANS_IN_FULL = 200
 _FEWEST_SAMPLES = 200

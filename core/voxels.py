@@ -10,6 +10,8 @@ from .morph import rasterize_morphed
 from .raster import CENTRE_BITS, bits_of, rasterize, share_of
 from .structure import Contours, Intersection, Margin, Minus, Region, Structure, Union, bounds_mm
 
+_SHARE_AT_EACH_END = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Voxels:
@@ -21,6 +23,17 @@ class Voxels:
     @property
     def volume_cc(self) -> float:
         return float(self.cc.sum(dtype=float))
+
+
+def representatives(indices: Array, cc: Array, ranked_by: Array, most: int) -> tuple[Array, Array]:
+    """Of a large structure: the voxels that rank highest and lowest, and an even spread between."""
+    if len(indices) <= most:
+        return indices, cc
+    order, end = np.argsort(ranked_by, kind="stable"), round(_SHARE_AT_EACH_END * most)
+    between = np.linspace(end, len(order) - end, most - 2 * end, endpoint=False).astype(int)
+    starts = np.r_[:end, between, len(order) - end : len(order)]
+    middles = (starts + np.r_[starts[1:], len(order)]) // 2
+    return indices[order[middles]], np.add.reduceat(cc[order], starts)
 
 
 class Voxelizer:

@@ -287,7 +287,7 @@ def test_real_anatomy_with_three_levels_and_thin_rims(kind, clinic_of, real):
         objectives = workflow.objectives_for(patient, None)
         assert system.write_objectives(objectives, patient.body) == ()
     held = clinic.tps.state()["objectives"]
-    assert len(held) == len(objectives) + 3 * clinic.is_eclipse
+    assert len(held) == len(objectives)
     outranking = [each for each in held if each.get("constraint") or (each.get("priority") or 0) > 500]
     assert {each["structure"] for each in outranking} == {"SpinalCord", "Brainstem"}
 

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from ...grid import Array, Dose
 from ...patient import Patient
+from ...voxels import representatives
 from ..base import Arrays, Estimates, PriorPlan, Progress, Subject
 from .committee import Committee
 from .committee_training import CommitteeFit
@@ -18,7 +19,7 @@ from .curves import CurveStage, RawCurve, raw_curves
 from .features import LOCAL, QUICK_DOSE
 from .inputs import Inputs
 from .lessons import Lesson, Seen
-from .samples import MOST_VOXELS, PartSample, representatives, sample_parts
+from .samples import MOST_VOXELS, PartSample, sample_parts
 from .tally import Tally
 
 _BODY_VOXELS, _VOXELS_PER_STRUCTURE = 7000, 700

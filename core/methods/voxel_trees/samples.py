@@ -8,11 +8,11 @@ import numpy as np
 from ...dvh import Dvh
 from ...grid import Array
 from ...patient import LOWER_TARGET, TOP_TARGET, Part
+from ...voxels import representatives
 from .features import Features
 from .scene import Scene
 
 MOST_VOXELS = 2500
-_SHARE_AT_EACH_END = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +55,6 @@ def _pick(scene: Scene, quick_dose: Array, part: Part) -> tuple[Array, Array, fl
     outside = scene.patient.outside_body_share(part)
     outside_cc = cc.sum() * outside / (1 - outside) if len(cc) and outside < 1 else scene.patient.voxels(part).volume_cc
     return *representatives(indices, cc, quick_dose[indices], MOST_VOXELS), outside_cc
-
-
-def representatives(indices: Array, cc: Array, ranked_by: Array, most: int) -> tuple[Array, Array]:
-    """Of a large structure: the voxels that rank highest and lowest, and an even spread between."""
-    if len(indices) <= most:
-        return indices, cc
-    order, end = np.argsort(ranked_by, kind="stable"), round(_SHARE_AT_EACH_END * most)
-    between = np.linspace(end, len(order) - end, most - 2 * end, endpoint=False).astype(int)
-    starts = np.r_[:end, between, len(order) - end : len(order)]
-    middles = (starts + np.r_[starts[1:], len(order)]) // 2
-    return indices[order[middles]], np.add.reduceat(cc[order], starts)
 
 
 def _summary(scene: Scene, part: Part, outside_cc: float) -> Array:
