@@ -119,11 +119,12 @@ def dvh_fine(region: Region, dose: Dose) -> Dvh:
     if not share.size:
         return Dvh.of(share, share, uncovered_cc)
     # A partly filled sample may have its centre outside, so the extremes come from inside and from the outline.
-    reached = np.r_[at_centres[sampled][share >= min(0.5, share.max())], at_nodes, _dose_on_outline(region, dose)]
-    low, high = reached.min(), reached.max()
-    dose_gy, share = _hottest_first(_off_centre(at_centres)[sampled].clip(low, high), share)
+    reached = at_centres[sampled][share >= min(0.5, share.max())], at_nodes, _dose_on_outline(region, dose)
+    low, high = min(own.min(initial=np.inf) for own in reached), max(own.max(initial=-np.inf) for own in reached)
+    dose_gy, share = _hottest_first(_off_centre(at_centres)[sampled].clip(np.float32(low), np.float32(high)), share)
     dose_gy, cc = np.concatenate([[high], dose_gy, [low]], dtype=float), np.concatenate([[0.0], share, [0.0]])
-    return Dvh(dose_gy, cc * grid.voxel_cc, uncovered_cc, bool(at_cut_gy > high / 2))
+    cc *= grid.voxel_cc
+    return Dvh(dose_gy, cc, uncovered_cc, bool(at_cut_gy > high / 2))
 
 
 def _hottest_first(dose_gy: Array, share: Array) -> tuple[Array, Array]:
@@ -149,12 +150,12 @@ def _off_centre(dose_gy: Array) -> Array:
 
 def _dose_at_nodes(share: Array, grid: Grid, dose: Dose) -> Array:
     """The dose grid's own values inside the region. An interpolated dose has its peaks there."""
-    nodes, cells = [], []
+    gy, is_inside = dose.gy, share == 1
     for axis in range(3):
         index = np.rint((dose.grid.centres_mm(axis) - grid.origin_mm[axis]) / grid.spacing_mm[axis]).astype(int)
-        nodes.append(np.flatnonzero((index >= 0) & (index < grid.shape[axis])))
-        cells.append(index[nodes[-1]])
-    return dose.gy[np.ix_(*nodes)][share[np.ix_(*cells)] == 1]
+        first, stop = np.searchsorted(index, [0, grid.shape[axis]])
+        gy, is_inside = gy[(*[slice(None)] * axis, slice(first, stop))], is_inside.take(index[first:stop], axis)
+    return gy[is_inside]
 
 
 def _dose_on_outline(region: Region, dose: Dose) -> Array:

@@ -147,13 +147,15 @@ class Grid:
         along = [self.neighbours(axis, onto.centres_mm(axis)) for axis in range(3)]
         values = values[tuple(slice(before[0], after[-1] + 1) for before, after, _ in along)]
         values = values.astype(np.result_type(values, np.float32), copy=False)
-        for axis in (2, 1, 0):
+        for axis in (2, 1):
             before, after, share = along[axis]
-            first, values = values.take(before - before[0], axis), values.take(after - before[0], axis)
-            values -= first
-            values *= share.reshape(-1, *[1] * (2 - axis))
-            values += first
-        return values
+            first = values.take(before - before[0], axis)
+            values = first + (values.take(after - before[0], axis) - first) * share.reshape(-1, *[1] * (2 - axis))
+        # Plane by plane, which stays in the processor's cache.
+        result, (before, after, share) = np.empty(onto.shape, values.dtype), along[0]
+        for plane, below, above, part in zip(result, before - before[0], after - before[0], share, strict=True):
+            np.add(values[below], (values[above] - values[below]) * part, out=plane)
+        return result
 
     def resample_within(self, values: Array, mask: Array, onto: "Grid") -> Array:
         """From the masked voxels alone, so that a coarser grid does not dim a dose at the skin."""
