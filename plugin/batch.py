@@ -88,8 +88,8 @@ def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Itera
 
     workers = min(cpu_count(), len(items), _MOST_WORKERS)
     parallel = Parallel(workers, return_as="generator", max_nbytes=None, initializer=_ignore_ctrl_c)
-    # joblib would lecture whoever stops early about the tasks that it cancels.
-    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
+    # joblib would lecture about the tasks that an early stop cancels, and about a worker that it has renewed.
+    warnings.filterwarnings("ignore", r"\d+ tasks |A worker stopped while", UserWarning, "joblib")
     with _starting_workers():
         return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]
 

@@ -234,7 +234,7 @@ def test_an_organ_that_few_plans_had_gets_the_fixed_objectives():
 def test_a_helper_never_takes_the_name_of_a_structure():
     patient = patient_of(case_of(PTV, ball("Larynx", (0, 30, 0), 15), ball("larynx-ptv", 0, 5), ball("opt_70Gy", 0, 5)))
     helpers = {i.structure for i in workflow.objectives_for(patient, None) if not isinstance(i.region, Structure)}
-    assert helpers == {"Larynx-PTV_2", "opt_70Gy_2", "ring_70Gy_5-15"}
+    assert helpers == {"Larynx-PTV_2", "opt_70Gy_2", "ring_70Gy_0-5", "ring_70Gy_5-45"}
 
 
 @pytest.mark.parametrize("name", shipped_protocols())

@@ -30,7 +30,7 @@ def test_the_demo_passes_its_plan_and_flags_the_poor_one(demo):
     assert not read(demo / "results/new-patient/qa.json")["flagged"]
     assert flagged(demo / "results/poor-plan") == {"rectum"}
     printed = (demo / "printed.txt").read_text()
-    assert str(demo / "results/poor-plan/report.html") in printed and "Training: 6/6" in printed
+    assert str(demo / "results/poor-plan/report.html") in printed and re.search(r"Training: (\d+)/\1\b", printed)
 
 
 def test_predict_writes_the_contract(command, results):

@@ -124,7 +124,7 @@ def test_every_method_feeds_objectives_and_checks(demo, tmp_path, method):
     assert run("predict", *use).status == 0
     objectives = read(tmp_path / "poor-plan/objectives.json")["objectives"]
     kinds = {item["type"] for item in objectives if "predicted_gy" in item}
-    assert kinds == ({"max_dvh"} if method == "ovh-minimum" else {"max_dvh", "max_eud"})
+    assert kinds == ({"max_dvh"} if method == "ovh-minimum" else {"max_dvh", "max_eud", "max_mean"})
     assert run("check", *use).status == 1 and read(tmp_path / "poor-plan/qa.json")["structures"]["rectum"]["flagged"]
     assert (method == "ovh-neighbours") == (
         "Among the similar" in (tmp_path / "poor-plan/report.html").read_text("utf-8")

@@ -25,6 +25,8 @@ from ..settling import Settled
 from ..training import learners_for, train
 from .phantoms import liver_phantom, lung_phantom, prostate_phantom
 
+_COVERAGE_OVER_SPARING = 200  # the ratio of their weights in the phantoms' plans
+
 
 @dataclass(frozen=True)
 class Site:
@@ -68,7 +70,8 @@ class Phantom:
         system = self.member.open()
         patient = prepare(system.read_case(), protocol, self.member.choices)
         spared = [organ for organ in patient.organs if organ.slot != self.neglected]
-        system.write_objectives([*workflow.objectives_for(patient, None), *sparing_objectives(spared)], patient.body)
+        sparing = sparing_objectives(spared, protocol.targets.objectives[0].weight / _COVERAGE_OVER_SPARING)
+        system.write_objectives([*workflow.objectives_for(patient, None), *sparing], patient.body)
         workflow.optimize(system, patient)
         write_files(self.folder, {"RD.dcm": system.dose_file(system.read_dose().dose, "Synthetic plan")})
 

@@ -31,7 +31,8 @@ targets:
     - {rule: D0.03cc <= 112 %, source: ASTRO DVH Compendium 2026}
 
 rings:
-  - {inner: 5 mm, outer: 15 mm, max_dose: 90 %, weight: 20}
+  - {inner: 0 mm, outer: 5 mm, max_dose: 102 %, weight: 1000}
+  - {inner: 5 mm, outer: 45 mm, max_dose: 95 %, weight: 3000}
 
 normal_tissue: {high_dose: 100 %, low_dose: 50 %, distance: 30 mm, weight: 10}
 

@@ -30,9 +30,9 @@ targets:
     - {rule: D2% <= 110 %, source: ASTRO DVH Compendium 2026}
 
 rings:
-  - {inner: 5 mm, outer: 15 mm, max_dose: 90 %, weight: 20}
+  - {inner: 5 mm, outer: 15 mm, max_dose: 90 %, weight: 100}
 
-normal_tissue: {high_dose: 100 %, low_dose: 50 %, distance: 30 mm, weight: 10}
+normal_tissue: {high_dose: 100 %, low_dose: 50 %, distance: 30 mm, weight: 50}
 
 default_beams:  # for eligibility, before a plan exists
   vmat: [{gantry: 181 deg, arc: 358 deg}]
