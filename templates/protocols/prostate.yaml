@@ -13,7 +13,7 @@ schedules:
 
 alpha: 0.97
 mean_push: {dose: 25 %, weight: 30 %}  # a light pull on each mean, which is not meant to be reached
-weights: {high: 10, medium: 5, low: 2, hard_limit: 5000}
+weights: {hard_limit: 5000}
 normalization: D95% = 100 %
 
 targets:
