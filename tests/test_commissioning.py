@@ -219,19 +219,24 @@ def test_compare_two_plans_and_two_clinics(cohort, demo, tmp_path):
 
     (other := tmp_path / "other").mkdir()
     for case in sorted(cohort.iterdir())[6:]:
-        spoil_sparing(shutil.move(case, other / case.name), "Rectum", 7.8)
+        shutil.move(case, other / case.name)
     for one, another in zip(sorted(cohort.iterdir()), sorted(other.iterdir()), strict=True):
         for path in (*one.iterdir(), *another.iterdir()):
             with editing(path) as dataset:
                 dataset.PatientID = f"ANON {one.name}"
     assert run("compare", cohort, cohort, *options).is_refusal("also in B")
-    assert run("compare", cohort, other, *options).status == 0
-    found = read(tmp_path / "comparison.json")
-    at_20_mm = {
-        key: np.diff([np.interp(20, side["distance_mm"], side["mean"]) for side in found["dose_at_distance"][key]])[0]
-        for key in ("Rectum", "Bladder")
-    }
-    assert not found["pairs"] and at_20_mm == approx({"Rectum": 0.1, "Bladder": 0}, abs=0.04)
+
+    def at_20_mm():
+        assert run("compare", cohort, other, *options).status == 0
+        found = read(tmp_path / "comparison.json")
+        assert not found["pairs"]
+        sides = (found["dose_at_distance"][key] for key in ("Rectum", "Bladder"))
+        return np.array([np.diff([np.interp(20, side["distance_mm"], side["mean"]) for side in own]) for own in sides])
+
+    by_anatomy = at_20_mm()
+    for case in other.iterdir():
+        spoil_sparing(case, "Rectum", 7.8)
+    assert (at_20_mm() - by_anatomy).ravel() == approx([0.1, 0], abs=0.01)
 
 
 def test_a_cohort_is_ranked_and_keeps_its_verdicts_from_week_to_week(cohort, model_path, tmp_path):

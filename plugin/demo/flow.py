@@ -25,8 +25,6 @@ from ..settling import Settled
 from ..training import learners_for, train
 from .phantoms import liver_phantom, lung_phantom, prostate_phantom
 
-_COVERAGE_OVER_SPARING = 200  # the ratio of their weights in the phantoms' plans
-
 
 @dataclass(frozen=True)
 class Site:
@@ -36,10 +34,11 @@ class Site:
     make: Callable[[int], Case]
     neglected: str
     plans: int
+    sparing: float = 1.0  # each organ's weight in those plans
 
 
 SITES = {
-    "prostate": Site("prostate", prostate_phantom, "Rectum", 12),
+    "prostate": Site("prostate", prostate_phantom, "Rectum", 12, sparing=2.0),
     "lung": Site("lung", lung_phantom, "Esophagus", 10),
     "liver": Site("liver-sbrt", liver_phantom, "Stomach", 10),
 }
@@ -64,13 +63,13 @@ class Phantom:
         grid = self.case.grid
         write_files(self.folder, case_files(self.case, grid and Dose(grid, np.zeros(grid.shape, np.float32))))
 
-    def export_with_plan(self, protocol: Protocol) -> None:
+    def export_with_plan(self, protocol: Protocol, weight: float) -> None:
         """Planned as by a careful planner without a model: the protocol's limits, and every organ pushed down."""
         self.export()
         system = self.member.open()
         patient = prepare(system.read_case(), protocol, self.member.choices)
         spared = [organ for organ in patient.organs if organ.slot != self.neglected]
-        sparing = sparing_objectives(spared, protocol.targets.objectives[0].weight / _COVERAGE_OVER_SPARING)
+        sparing = sparing_objectives(spared, weight)
         system.write_objectives([*workflow.objectives_for(patient, None), *sparing], patient.body)
         workflow.optimize(system, patient)
         write_files(self.folder, {"RD.dcm": system.dose_file(system.read_dose().dose, "Synthetic plan")})
@@ -98,7 +97,9 @@ def run_demo(site_name: str, out: Path, progress: Progress) -> dict[str, Outcome
     )
     progress(stage, 0, len(phantoms))
     new.export()
-    for done, result in enumerate(run_batch(lambda phantom: phantom.export_with_plan(protocol), phantoms), 1):
+    for done, result in enumerate(
+        run_batch(lambda phantom: phantom.export_with_plan(protocol, site.sparing), phantoms), 1
+    ):
         if isinstance(result, Refusal):
             raise InputError(f"{result.case}: {result.reason}")
         progress(stage, done, len(phantoms))
