@@ -36,7 +36,7 @@ from priorplan.plugin.members import exported
 from priorplan.plugin.protocols import load_protocol
 from priorplan.plugin.settling import Settled
 
-TUNED_FIXED = {"head-neck": "fixed:0.1:0.25", "prostate": "fixed:0.1:0.4"}  # on training cases
+TUNED_FIXED = {"head-neck": "fixed:0.1:0.25", "prostate": "fixed:0.1"}  # on training cases
 FIRST_PHANTOM = 101  # the demo's library has the first twelve
 
 
