@@ -29,7 +29,7 @@ from priorplan.core.planning.engine import BuiltIn, Engine
 from priorplan.core.preparation import prepare
 from priorplan.core.protocol.choices import Choices
 from priorplan.core.replanning.arms import Arm
-from priorplan.core.replanning.scores import MEAN, Scores, check_normalized
+from priorplan.core.replanning.scores import MEAN, Scores, normalized
 from priorplan.plugin.demo.flow import Phantom
 from priorplan.plugin.demo.phantoms import prostate_phantom
 from priorplan.plugin.members import exported
@@ -49,9 +49,9 @@ def study(cases: Path, model: Path, work: Path, name: str) -> None:
     arms = (f"--arm={arm}" for arm in arms_for(name))
     timed(PRIORPLAN, "study", cases, "--model", model, "-o", work / name, *engine, *arms)
     found = json.loads((work / name / "study.json").read_text())
-    row("Arm", "Cases", "Coverage", "Target D98", "Target D2", "Organ mean", "Organ goals met", "Limits broken")
+    row("Arm", "Cases", "Coverage", "Target D98", "Target D2", "Organ mean", "Hot cc", "Goals met", "Limits broken")
     for arm in found["arms"]:
-        doses = (arm[key] for key in ("target_d98_gy", "target_d2_gy", "organ_mean_gy"))
+        doses = (arm[key] for key in ("target_d98_gy", "target_d2_gy", "organ_mean_gy", "tissue_gy"))
         row(
             arm["arm"],
             arm["cases"],
@@ -133,7 +133,7 @@ def speed(model: str, *cases: str) -> None:
             for _ in range(2):
                 start, dose = time.process_time(), engine.dose(forecast.objectives, case, forecast.patient.body)
                 seconds.append(time.process_time() - start)
-            found = Scores.of(forecast, check_normalized(forecast, PlannedDose(dose)))
+            found = Scores.of(forecast, normalized(forecast.patient, PlannedDose(dose)))
             hot_gy, mean_gy = (
                 found.targets["Target at 100%"]["D2%[Gy]"],
                 np.mean([own[MEAN] for own in found.organs.values()]),

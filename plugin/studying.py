@@ -17,7 +17,7 @@ from ..core.qa import require_whole_course
 from ..core.record import Record
 from ..core.replanning.arms import Arm
 from ..core.replanning.improving import improve
-from ..core.replanning.scores import Scores, check_normalized
+from ..core.replanning.scores import Scores, normalized
 from ..core.replanning.study import REFERENCE, Studied, Study, study_of
 from ..core.storage import require_writable, write_files
 from ..core.workflow import Forecast
@@ -99,7 +99,7 @@ class Replanning:
         forecast, notices = improve(system, forecast, arm.rounds)
         warnings = tuple(notice.text for notice in notices if notice.serious)
         dose = system.dose_file(system.read_dose().dose, "Trial plan")
-        scores = Scores.of(forecast, workflow.check(system, forecast))
+        scores = Scores.of(forecast, workflow.dose_of(system, forecast.patient))
         plan = _Plan(made_from=made_from, dose=_digest(dose), scores=scores, warnings=warnings)
         files = {"dose.dcm": dose, "objectives.json": objectives_json(forecast)}
         folder.write(files | {_RECORD: plan.model_dump_json().encode()}, made_from)
@@ -112,7 +112,7 @@ def _reference(member: Exported, forecast: Forecast) -> Scores:
         raise InputError(planned.stale)
     # A dose that only carries the grid must not be normalized into a plan.
     require_whole_course(forecast.patient, replace(planned, may_be_partial=True))
-    return Scores.of(forecast, check_normalized(forecast, planned))
+    return Scores.of(forecast, normalized(forecast.patient, planned))
 
 
 def _digest(content: bytes) -> str:

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from building import change_dose
+from building import ball, case_of, change_dose, dose_of, patient_of
 from pytest import approx
 from running import metrics, read, run
 
@@ -14,7 +14,7 @@ from priorplan.core.errors import InputError
 from priorplan.core.preparation import prepare
 from priorplan.core.protocol.choices import Choices
 from priorplan.core.replanning.arms import Arm
-from priorplan.core.replanning.scores import MEAN, Scores
+from priorplan.core.replanning.scores import MEAN, Scores, hottest_cc_outside_gy
 from priorplan.core.replanning.study import Studied, best_at_coverage, study_of
 
 
@@ -129,3 +129,13 @@ def test_a_lower_alpha_spares_more(demo, model_path, tmp_path):
     loose, tight = read(tmp_path / "study.json")["arms"]
     assert (loose["arm"], tight["arm"]) == ("predicted-1.2", "predicted-0.7")
     assert tight["organ_mean_gy"] < 0.95 * loose["organ_mean_gy"]
+
+
+def test_a_hot_spot_outside_the_targets_is_scored():
+    target = ball("PTV70", 0, 15)
+    patient = patient_of(case_of(target))
+
+    def field(x, y, z):
+        return np.where(x**2 + y**2 + z**2 < 8**2, 99, np.where((x - 40) ** 2 + y**2 + z**2 < 10**2, 85, 30))
+
+    assert hottest_cc_outside_gy(patient, dose_of(field, patient.grid)) == approx(85)

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from ..case import PlannedDose
-from ..dvh import dvh_fine
-from ..findings import Check
+from ..dvh import dvh_fine, dvh_on_grid
 from ..grid import Array, Dose
 from ..metrics import parse_metric
 from ..patient import Patient
 from ..qa import COVERAGE_PERCENT, check_dose
 from ..record import Record
+from ..structure import Minus
 from ..workflow import Forecast, normalization
 
 TARGET_METRICS = ("D98%[Gy]", "D95%[Gy]", "D50%[Gy]", "D2%[Gy]")
@@ -30,10 +30,12 @@ class Scores(Record):
     target_goals: tuple[bool, ...]
     organ_goals: tuple[bool, ...]
     broken_limits: int
+    tissue_gy: float | None = None  # the hottest cc outside the targets, where hard sparing drives the dose
 
     @classmethod
-    def of(cls, forecast: Forecast, check: Check) -> Self:
+    def of(cls, forecast: Forecast, planned: PlannedDose) -> Self:
         patient = forecast.patient
+        check = check_dose(patient, forecast.prediction, planned)
         levels = {label: (level, TARGET_METRICS) for label, level in patient.labelled_levels.items()}
         organs = {
             organ.slot: (organ, dict.fromkeys((MEAN, NEAR_MAXIMUM, f"EUD{organ.rules.eud_a:g}[Gy]")))
@@ -57,11 +59,13 @@ class Scores(Record):
             target_goals=target_goals,
             organ_goals=organ_goals,
             broken_limits=sum(len(result.broken_limits) for result in check.organs),
+            tissue_gy=hottest_cc_outside_gy(patient, planned.dose),
         )
 
 
-def check_normalized(forecast: Forecast, planned: PlannedDose) -> Check:
-    return check_dose(forecast.patient, forecast.prediction, normalized(forecast.patient, planned))
+def hottest_cc_outside_gy(patient: Patient, dose: Dose) -> float | None:
+    tissue = dvh_on_grid(patient.voxelizer.voxels(Minus(patient.body, patient.all_targets)), patient.grid, dose)
+    return float(tissue.dose_at(100 / tissue.covered_cc)) if tissue.covered_cc else None
 
 
 def normalized(patient: Patient, planned: PlannedDose) -> PlannedDose:

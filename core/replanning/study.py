@@ -37,6 +37,7 @@ class ArmSummary:
     target_d98_gy: float | None
     target_d2_gy: float | None
     organ_mean_gy: float | None
+    tissue_gy: float | None
     target_goals_met: float | None
     organ_goals_met: float | None
     broken_limits: int
@@ -100,6 +101,7 @@ def _summary(arm: str, cases: Sequence[Studied]) -> ArmSummary:
         mean_of([own.get("D98%[Gy]", np.nan) for own in top]),
         mean_of([own.get("D2%[Gy]", np.nan) for own in top]),
         mean_of([_organ_mean(plan) for plan in plans if plan.organs]),
+        mean_of([plan.tissue_gy for plan in plans if plan.tissue_gy is not None]),
         mean_of([is_met for plan in plans for is_met in plan.target_goals]),
         mean_of([is_met for plan in plans for is_met in plan.organ_goals]),
         sum(plan.broken_limits for plan in plans),
