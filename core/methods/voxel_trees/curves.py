@@ -17,7 +17,7 @@ from .trees import Trees
 _KNOTS = np.array([0, 0.1, 0.5, 1, 2, 5, 10, 15, 20, 30, 40, 50, 60, 70, 80, 85, 90, 95, 98, 99, 99.5, 100])
 _AT_KNOTS = np.searchsorted(VOLUME_PERCENT, _KNOTS)
 _LEAST_SPREAD = 0.002
-_SMALL_TREES: dict[str, Any] = {"num_leaves": 7, "feature_fraction": 0.4, "extra_trees": True}
+_SMALL_TREES = {"num_leaves": 7, "feature_fraction": 0.4, "extra_trees": True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,8 @@ class CurveStage:
         """Also returns each curve's estimate by stages that were fitted without its fold."""
         rows = np.array([each.rows for each in raw])
         # The knots of one curve err together, so a leaf has to span many curves.
-        small_trees = _SMALL_TREES | {"min_data_in_leaf": int(np.clip(len(raw) * len(_KNOTS) // 40, 60, 600))}
+        leaf_rows = int(np.clip(len(raw) * len(_KNOTS) // 40, 60, 600))
+        small_trees: dict[str, Any] = {**_SMALL_TREES, "min_data_in_leaf": leaf_rows}
 
         def fit(labels: Array, rounds: int, **settings: Any) -> tuple[Trees, Array]:
             def on(kept: Array) -> Trees:
