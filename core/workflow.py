@@ -1,6 +1,7 @@
 """The flow, once for every way in: read, match, predict, set objectives, optimize, check."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -80,7 +81,10 @@ def forecast(
         case = replace(case, beams=(), radiation="photon")
     techniques = model.range.techniques if default_beams or case.radiation != "photon" else ()
     patient = prepare(case, model.protocol, choices, techniques=techniques)
-    prediction = model.predict(patient, with_dose, any_regime)
+    with ThreadPoolExecutor(1) as meanwhile:
+        # The voxelizer keeps the rings that this works out. An error in it is raised again below.
+        meanwhile.submit(target_objectives, patient)
+        prediction = model.predict(patient, with_dose, any_regime)
     if prediction.make_dose:  # it takes seconds, and every check that flags an organ asks for it
         prediction = replace(prediction, make_dose=cache(prediction.make_dose))
     notices = [*patient.notices, *prediction_notices(patient, prediction), *anatomy_notices(patient)]
