@@ -13,6 +13,7 @@ from .structure import Structure
 UNREADABLE = "not drawn on axial planes"
 
 Position = Literal["HFS", "HFP", "HFDL", "HFDR", "FFS", "FFP", "FFDL", "FFDR"]
+Machine = Literal["C-arm linac", "helical unit", "MR-linac", "robotic unit"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Case:
     radiation: str = "photon"  # a plan with any other has no beams here
     passed_over: tuple[tuple[str, str], ...] = ()  # structures without a volume: name and reason
     notices: tuple[Notice, ...] = ()
+    machine: Machine = "C-arm linac"
+    is_conformal: bool = False  # forward-planned, with open or wedged fields or conformal arcs
 
     @property
     def technique(self) -> str:

@@ -98,6 +98,7 @@ class Patient:
     dose_grid: Grid
     voxelizer: Voxelizer
     notices: tuple[Notice, ...]
+    doubts: tuple[str, ...] = ()  # about what a structure is; a check is incomplete until they are settled
 
     @property
     def grid(self) -> Grid:

@@ -134,6 +134,7 @@ def _coverage(level: Level, planned: Dvh, predicted: PredictedDvh) -> Iterator[C
 
 
 def _gaps(patient: Patient, organs: tuple[OrganResult, ...], dvhs: dict[Part, Dvh]) -> Iterator[str]:
+    yield from patient.doubts
     yield from (str(missing) for missing in patient.missing if missing.leaves_check_incomplete)
     for result in organs:
         organ, dvh = result.organ, dvhs[result.organ.whole]

@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from datetime import date
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from pydantic import Field, ValidationError
 
 from ..core.errors import InputError
 from ..core.findings import Check
+from ..core.grid import Dose
 from ..core.record import Record
+from ..core.workflow import Forecast
 from .spreadsheet import is_column, read_csv, write_csv
 
 FORMAT = 1
@@ -58,7 +61,20 @@ class Row(Record):
         )
 
 
-def organ_rows(check: Check) -> dict[str, OrganRow]:
+def row_of(name: str, forecast: Forecast, check: Check, dose: Dose) -> Row:
+    return Row(
+        case=name,
+        date=forecast.patient.case.date,
+        result=check.verdict,
+        reasons=(*check.gaps, *check.flags),
+        organs=_organ_rows(check),
+        agreement_score=check.agreement_score,
+        was_trained_on=forecast.prediction.was_trained_on,
+        fingerprint=sha256(dose.gy.tobytes()).hexdigest()[:16],
+    )
+
+
+def _organ_rows(check: Check) -> dict[str, OrganRow]:
     return {
         result.organ.slot: OrganRow(
             avoidable_gy=worst.avoidable_gy,

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
 from pathlib import Path
 
 from ..adapters.dicom.export import Export
@@ -19,7 +18,7 @@ from ..core.storage import write_files
 from ..core.system import PlanSource
 from ..core.workflow import Forecast
 from .batch import Refusal
-from .cohort import CohortRecord, Row, organ_rows
+from .cohort import CohortRecord, Row, row_of
 from .engines import EngineChoice
 from .members import Exported, Member
 from .reports.case import render_report
@@ -144,15 +143,6 @@ def _checked(
     check = workflow.check(system, forecast)
     report = render_report(name, forecast, check, show_objectives="objectives.json" in files)
     folder.write(files | {"qa.json": qa_json(forecast, check), "report.html": report}, _context(forecast), dose_file)
-    row = Row(
-        case=name,
-        date=forecast.patient.case.date,
-        result=check.verdict,
-        reasons=(*check.gaps, *check.flags),
-        organs=organ_rows(check),
-        agreement_score=check.agreement_score,
-        was_trained_on=forecast.prediction.was_trained_on,
-        fingerprint=sha256(system.read_dose().dose.gy.tobytes()).hexdigest()[:16],
-    )
+    row = row_of(name, forecast, check, system.read_dose().dose)
     status = FAILED if not check.is_complete else FLAGGED if check.is_flagged else DONE
     return Outcome(name, status, row.result, row.reasons, folder.path / "report.html", row, forecast.notices)
