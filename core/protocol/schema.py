@@ -19,6 +19,7 @@ from ..case import Beam
 from ..errors import InputError
 from .document import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section
 from .rules import Rule, parse_rule
+from .vocabulary import Vocabulary
 
 FORMAT = 1
 
@@ -226,6 +227,7 @@ class Protocol(Section):
     weights: Weights = Weights()
     flags: Flags = Flags()
     names: dict[str, Names] = Field(default_factory=dict)
+    vocabulary: Vocabulary | None = None  # added when a protocol is loaded; a model of format 1 has none
 
     _data: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -292,6 +294,8 @@ class Protocol(Section):
     def geometry_settings(self) -> list[object]:
         """All that a case's geometry and features depend on."""
         aliases = [self.targets.aliases, self.names, [organ.aliases for organ in self.organs.values()]]
+        if self.vocabulary:
+            aliases.append(self.vocabulary.model_dump(mode="json"))
         return [self._derivation, aliases, [schedule.model_dump() for schedule in self.schedules.values()]]
 
     @property
