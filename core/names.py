@@ -5,10 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
-Side = Literal["L", "R"]
+from .lexicon import Lexicon, Recognised, Side, is_marked, lexicon_of, words
+from .protocol.vocabulary import Vocabulary, shipped_vocabulary
+from .resemblance import Resemblance
+
 TargetName = Literal["plain", "joined", "derived", "surrounding"]
 
 _SIDE_WORDS: dict[Side, tuple[str, ...]] = {
@@ -21,20 +24,42 @@ _DERIVED_WORD = re.compile(r"opt|opti|optim\w*|eval|dvh|crop\w*|minus|sub|help\w
 _JOINED_WORD = re.compile(r"total|tot|all|sum|comb\w*|union|and")
 
 
-def words(name: str) -> list[str]:
-    """'LeftParotid_2' gives left, parotid, 2; accents and letter case are dropped."""
-    plain = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold())
-
-
 @lru_cache(maxsize=4096)
 def compact(name: str) -> str:
     return "".join(words(name))
 
 
-def _is_marked(name: str) -> bool:
-    """TG-263 marks helpers with a leading underscore, and partial or custom contours with ~ and ^."""
-    return bool(re.search(r"^\s*_|[~^+*!?#<>=]", name))
+@cache
+def shipped_lexicon() -> Lexicon:
+    return lexicon_of(Vocabulary.model_validate(shipped_vocabulary()))
+
+
+@cache
+def _resemblance() -> Resemblance:
+    return Resemblance(shipped_lexicon())
+
+
+@lru_cache(maxsize=4096)
+def recognise(name: str) -> Recognised | None:
+    """The organ that the whole name stands for in this release's vocabulary. A helper, ring or crop is none."""
+    return shipped_lexicon().read(name)
+
+
+def is_helper_name(name: str) -> bool:
+    """Whether the name evidently is that of a target, ring, crop or other structure made for planning."""
+    spoken = words(name)
+    if spoken[:1] == ["opt"] and re.match(r"n|chia", "".join(spoken[1:])):  # as in 'Opt Nerve'
+        spoken = spoken[1:]
+    is_prefixed = re.match(r"\s*_|[xz]+[A-Z]|[zZ]{2}", name) or re.search(r"(?i)[pcgi]tv", name)
+    return recognise(name) is None and bool(is_prefixed or shipped_lexicon().helpers.intersection(spoken))
+
+
+@lru_cache(maxsize=4096)
+def organs_resembled(name: str) -> tuple[str, ...]:
+    """The organs that the name could be by a typing slip or with further words. An evident helper resembles none."""
+    if known := recognise(name):
+        return (known.organ,)
+    return () if is_helper_name(name) or is_implant(name) else _resemblance().organs(name)
 
 
 @dataclass(frozen=True)
@@ -60,7 +85,7 @@ class Spelling:
             if not marks:
                 return False
             name = name.strip(" _")
-        if _is_marked(name):
+        if is_marked(name):
             return False
         parts = words(name)
         whole = "".join(parts)
