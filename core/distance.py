@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from .compiling import compiled
 from .grid import Array
 
 FAR_MM = 1000.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sweep(squared: Array, step_mm: float) -> None:
     """One axis of the separable transform (Felzenszwalb and Huttenlocher), measured to voxel faces. In place."""
     blocks, length, lanes = squared.shape

@@ -4,8 +4,8 @@ from itertools import pairwise
 from types import ModuleType
 
 import numpy as np
-from numba import njit
 
+from ..compiling import compiled
 from ..errors import InputError
 from ..grid import Array
 from .single_beams import BEAMS
@@ -18,7 +18,7 @@ _UPDATES_PER_SEQUENCE, _FEWEST_UPDATES, _MOST_UPDATES = 3, 200, 4000
 _LEARNING_RATE = 0.02
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _run_layer(inputs: Array, to_gates: Array, recurrent: Array, bias: Array, recurrent_bias: Array) -> Array:
     """Gates are in torch's order: reset, update, new."""
     units = recurrent.shape[1]

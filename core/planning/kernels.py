@@ -1,12 +1,12 @@
 """The beam model's inner loops. A spot is a point's (row, column) in a beam's fluence map, and its dose per fluence."""
 
 import numpy as np
-from numba import njit
 
+from ..compiling import compiled
 from ..grid import Array
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def trace_depth(body: Array, source: Array, rays: Array, lengths_mm: Array, distances_mm: Array) -> Array:
     """Water depth along each ray at each distance. `source` and `rays` (per mm of distance) are in voxel units."""
     depth = np.zeros((len(rays), len(distances_mm)), np.float32)
@@ -25,7 +25,7 @@ def trace_depth(body: Array, source: Array, rays: Array, lengths_mm: Array, dist
     return depth
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def locate(points_mm: Array, projection: Array, gain: Array, spots: Array) -> None:
     """Fills `spots`. `projection` gives (row * w, column * w, w, slice); `gain` is indexed (row, column, slice)."""
     rows, columns, slices = gain.shape
@@ -47,7 +47,7 @@ def locate(points_mm: Array, projection: Array, gain: Array, spots: Array) -> No
         spots[i, 2] = value
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def gather(spots: Array, maps: Array, dose: Array) -> None:
     """Adds to `dose` what the maps give. `spots` is (beam, point, 3) and `maps` (beam, row, column)."""
     for beam in range(len(spots)):
@@ -60,7 +60,7 @@ def gather(spots: Array, maps: Array, dose: Array) -> None:
             dose[i] += spots[beam, i, 2] * (upper + (lower - upper) * down)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def scatter(spots: Array, values: Array, maps: Array) -> None:
     """The transpose of `gather`."""
     for beam in range(len(spots)):

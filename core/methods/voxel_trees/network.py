@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from numba import njit
 
+from ...compiling import compiled
 from ...grid import Array
 from ..stored import Shapes, Stored
 from .rays import Rays
@@ -17,7 +17,7 @@ _SAMPLED_ROWS = 400
 _HALF_FLOATS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _scaled(bits: Array, floats: Array, low: Array, high: Array, factor: Array, offset: Array) -> Array:
     rows = np.empty(bits.shape, np.float32)
     for i in range(len(bits)):

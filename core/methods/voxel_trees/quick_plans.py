@@ -7,8 +7,8 @@ track, and mostly for each beam's busiest track. A missed dose costs in proporti
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ...compiling import compiled
 from ...grid import Array
 from ...planning.fluence import open_field
 from ...threads import in_threads
@@ -49,7 +49,7 @@ _ACROSS_TRACKS = 0.55
 _STEP, _MOST_MOMENTUM = 0.09, 0.97
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _dose_gradient(dose: Array, terms: Array) -> Array:
     floor, under, ceiling, over, linear, square = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
     gradient, small, zero = np.empty_like(dose), np.float32(_SMALL_DOSE**2), np.float32(0)
@@ -60,7 +60,7 @@ def _dose_gradient(dose: Array, terms: Array) -> Array:
     return gradient
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _modulation_gradient(fluence: Array, open_tracks: Array) -> Array:
     """The cost is each beam's 5-norm of its tracks' total variation, and the total variation across tracks."""
     views, rows, columns = fluence.shape

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ...compiling import compiled
 from ...grid import Array
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _corners(spot: Array, numbers: Array) -> tuple:
     row, column = np.uint32(spot[0]), np.uint32(spot[1])
     lower, across = spot[2] * (spot[0] - np.float32(row)), spot[1] - np.float32(column)
@@ -17,7 +17,7 @@ def _corners(spot: Array, numbers: Array) -> tuple:
     return beamlets, (upper - upper * across, upper * across, lower - lower * across, lower * across)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _gather(spots: Array, numbers: Array, table: Array, values: Array) -> None:
     for i in range(len(spots)):
         for view in range(len(numbers)):
@@ -27,7 +27,7 @@ def _gather(spots: Array, numbers: Array, table: Array, values: Array) -> None:
                     values[i, k] += wa * table[a, k] + wb * table[b, k] + wc * table[c, k] + wd * table[d, k]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _scatter(spots: Array, numbers: Array, table: Array, values: Array) -> None:
     for i in range(len(spots)):
         for view in range(len(numbers)):

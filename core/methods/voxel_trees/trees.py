@@ -9,14 +9,14 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 
+from ...compiling import compiled
 from ...grid import Array
 
 _BLOCK = 64
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sum_leaves(rows: Array, roots: Array, feature: Array, value: Array, left: Array) -> Array:
     """Rows go down a tree a block at a time and without branching, which keeps the processor's pipeline full."""
     total, nodes = np.zeros(len(rows)), np.empty(_BLOCK, np.uint32)
