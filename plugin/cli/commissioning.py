@@ -13,7 +13,9 @@ DEFAULT_METHOD = "voxel-trees"
 
 Cohort = Annotated[list[Path], typer.Argument(metavar="COHORT...", help="Folder trees of earlier plans, or libraries.")]
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder for the report.")]
-MethodOptions = Annotated[Texts, typer.Option("--option", metavar="NAME=VALUE", help="A setting of the method.")]
+MethodOptions = Annotated[
+    Texts, typer.Option("--option", metavar=options.NAME_AND_VALUE, help="A setting of the method.")
+]
 
 
 def train(

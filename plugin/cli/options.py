@@ -1,10 +1,14 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+from ...core.errors import InputError
 
 if TYPE_CHECKING:
     from ...core.library.entry import Selection
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
     from ..settling import Settled
 
 FAILED = 2
+NAME_AND_VALUE, TAG_AND_VALUE = "NAME=VALUE", "TAG=VALUE"  # such an option may be repeated, for other names
 
 Texts = list[str] | None
 Matches = Annotated[Texts, typer.Option("--match", metavar="ORGAN=NAME", help="The structure for an organ, or 'none'.")]
@@ -34,8 +39,28 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask c
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+class _Command(TyperCommand):
+    """Refuses an option that is given twice. Typer would take the last one without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                raise InputError(f"{' / '.join(option.opts + option.secondary_opts)} is given twice. Give it once.")
+            if option.metavar in (NAME_AND_VALUE, TAG_AND_VALUE):
+                names = Counter(text.partition("=")[0].strip().casefold() for text in values[option.name or ""])
+                if twice := [name for name, count in names.items() if count > 1]:
+                    raise InputError(f"{option.opts[0]} sets '{twice[0]}' twice. Give it once.")
+        return super().parse_args(ctx, args)
+
+
+class _Group(typer.Typer):
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[Any], Any]:
+        return super().command(name, cls=_Command, **settings)
+
+
 def group(text: str) -> typer.Typer:
-    return typer.Typer(
+    return _Group(
         help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
 
