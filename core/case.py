@@ -1,6 +1,6 @@
 """A patient's plan as any planning system hands it over."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,15 @@ UNREADABLE = "not drawn on axial planes"
 
 Position = Literal["HFS", "HFP", "HFDL", "HFDR", "FFS", "FFP", "FFDL", "FFDR"]
 Machine = Literal["C-arm linac", "helical unit", "MR-linac", "robotic unit"]
+
+# TomoTherapy; MRIdian with a linac and with cobalt, and Unity; CyberKnife.
+_MACHINES_BY_DISTANCE_MM: dict[int, Machine] = {
+    850: "helical unit",
+    900: "MR-linac",
+    1050: "MR-linac",
+    1435: "MR-linac",
+    800: "robotic unit",
+}
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,15 @@ class Case:
     @property
     def technique(self) -> str:
         return technique_of(self.beams) if self.beams else self.radiation
+
+
+def machine_at(source_distances_mm: Iterable[float]) -> Machine:
+    """The kind of machine that has its source so far from the isocentre, for a plan that does not name one."""
+    for distance_mm in source_distances_mm:
+        for own_mm, machine in _MACHINES_BY_DISTANCE_MM.items():
+            if abs(distance_mm - own_mm) <= 5:
+                return machine
+    return "C-arm linac"
 
 
 def technique_of(beams: Sequence[Beam]) -> str:

@@ -4,6 +4,7 @@ from .errors import InputError
 
 LIMITS = {
     "bytes in a DICOM file": 1_000_000_000,
+    "bytes in a compressed DICOM file, unpacked": 300_000_000,
     "voxels in a dose grid": 64_000_000,
     "structures": 1000,
     "contours": 200_000,

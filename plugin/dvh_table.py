@@ -1,22 +1,25 @@
 """The `dvh` command: metrics of every structure, in the fine sampling."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from ..adapters.dicom.dose import is_sum_of_plans
 from ..adapters.dicom.export import Export
 from ..adapters.dicom.sources import find_cases
-from ..core.case import Case
 from ..core.errors import InputError, Notice
 from ..core.metrics import FineMeasure, Metric, parse_metric
 from ..core.names import listed
 from ..core.prescription import reference_doses_gy
-from ..core.structure import Structure
+from ..core.structure import Contours, Structure
 from ..core.threads import in_threads
 from .settling import Settled
 
 DEFAULT_METRICS = ("Min[Gy]", "Mean[Gy]", "Max[Gy]", "D95%[Gy]", "D2%[Gy]")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,8 @@ class DvhTable:
         for name, structure in self.structures.items():
             values = ["-" if value is None else f"{value:.2f}" for value in structure.metrics.values()]
             outside = structure.outside_grid_percent
-            yield [
-                name,
-                f"{structure.volume_cc:.2f}",
-                *values,
-                f"{outside:.1f}% outside the dose grid" * (outside > 0.05),
-            ]
+            remark = f"{outside:.1f}% outside the dose grid" if outside > 0.05 else ""
+            yield [name, f"{structure.volume_cc:.2f}", *values, remark]
 
 
 def dvh(paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled: Settled | None = None) -> DvhTable:
@@ -65,10 +64,15 @@ def dvh(paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled
     settled.require_used([source])
     export = Export(source)
     case, planned = export.read_case(for_planning=False), export.read_dose()
+    if not case.structures:
+        reasons = "; ".join(f"'{name}' is {why}" for name, why in case.passed_over) or "there are none"
+        raise InputError(f"No structure has a volume: {reasons}. Export closed contours on neighbouring slices.")
     if planned.stale and not source.is_named_outright:
         raise InputError(f"{planned.stale} To use these files together all the same, name them as files.")
     notices = [*case.notices, *(Notice(text, True) for text in [planned.stale] if text)]
-    if planned.may_be_partial:
+    if export.plan is None and is_sum_of_plans(export.doses[0]):
+        notices.append(Notice("The dose is a sum of several plans."))
+    elif planned.may_be_partial:
         text = "The dose is not marked as that of the whole plan. It is used as it is, and not multiplied."
         prescribed_gy = max((item.dose_gy for item in case.prescriptions), default=0.0)
         if is_short := bool(planned.dose.gy.max() < prescribed_gy):
@@ -80,33 +84,43 @@ def dvh(paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled
     if references:
         text = f"Percentages of dose refer to {max(filter(None, references.values())):g} Gy, or to a target's own dose."
         unknown = [structure.name for structure, dose_gy in references.items() if dose_gy is None]
-        notices.append(
-            Notice(text + f" That of {listed(unknown)} needs --prescription." * bool(unknown), bool(unknown))
-        )
+        if unknown:
+            text += f" That of {listed(unknown)} needs --prescription."
+        notices.append(Notice(text, bool(unknown)))
+    if sparse := [structure.name for structure in case.structures if _is_in_single_slices(structure)]:
+        text = f"{listed(sparse)} is drawn on slices far apart. Its metrics leave out what lies between them."
+        notices.append(Notice(text, True))
     if planned.is_weighted:
         notices.append(Notice("The dose is biologically weighted, not physical.", True))
     bodies = [structure for structure in case.structures if structure.role == "body"]
-    body, named = bodies[0] if len(bodies) == 1 else None, _distinct_names(case)
+    body = bodies[0] if len(bodies) == 1 else None
 
     def measure(structure: Structure) -> StructureMetrics:
         # A measure for each, since one that kept sixty fine samplings would fill the memory.
         return _measure(structure, parsed, FineMeasure(planned.dose, body), references.get(structure))
 
-    structures = dict(zip(named, in_threads(measure, named.values()), strict=True))
+    structures = _by_distinct_names([s.name for s in case.structures], in_threads(measure, case.structures))
     if len({structure.name for structure in case.structures}) < len(structures):
         notices.append(Notice("Some structures share a name; they are numbered in the order of the file.", True))
-    return DvhTable(structures, dict(case.passed_over), tuple(notices))
+    passed_over = _by_distinct_names([name for name, _ in case.passed_over], [why for _, why in case.passed_over])
+    return DvhTable(structures, passed_over, tuple(notices))
 
 
-def _distinct_names(case: Case) -> dict[str, Structure]:
-    names = [structure.name for structure in case.structures]
+def _is_in_single_slices(structure: Structure) -> bool:
+    """Whether most of its planes have a gap to the next."""
+    shape = structure.shape
+    return isinstance(shape, Contours) and len(shape.z_mm) > 1 and bool(shape.is_joined.mean() < 0.5)
+
+
+def _by_distinct_names(names: list[str], values: Iterable[T]) -> dict[str, T]:
+    """Names that stand twice are numbered."""
     distinct = {}
-    for structure in case.structures:
-        name, number = structure.name, 0
-        while names.count(structure.name) > 1 and (name in names or name in distinct):
+    for own, value in zip(names, values, strict=True):
+        name, number = own, 0
+        while names.count(own) > 1 and (name in names or name in distinct):
             number += 1
-            name = f"{structure.name} ({number})"
-        distinct[name] = structure
+            name = f"{own} ({number})"
+        distinct[name] = value
     return distinct
 
 

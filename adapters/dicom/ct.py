@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ...core.grid import Array, Grid
 from ..layout import Layout
 from .export import Export
-from .files import files_under, modality_of, reading
+from .files import files_under, modality_of, read_file, reading
 from .sources import Source
 
 _AIR_HU = -1000
@@ -44,7 +44,7 @@ class Scan:
     def _slice_on(grid: Grid, path: Path) -> tuple[Array, Array]:
         """Its sum over each voxel of a plane, and the share of each that it covers."""
         with reading(path):
-            dataset = pydicom.dcmread(path, force=True)
+            dataset = read_file(path)
             hu = dataset.pixel_array * np.float32(dataset.RescaleSlope) + np.float32(dataset.RescaleIntercept)
             along_row, down_column = np.array(dataset.ImageOrientationPatient, float).reshape(2, 3)
             directions = np.array([np.cross(along_row, down_column), down_column, along_row])

@@ -8,6 +8,9 @@ from ...core.grid import Dose, Grid
 from ..layout import EVEN_MM, Layout, refuse_too_large
 from .files import RtFile, reading
 
+PLAN_REFERENCE = "ReferencedRTPlanSequence"
+_COMPOSED = ("121370", "121371")  # PS3.16 CID 7220: from prior doses, and from those and the current plan
+
 
 def read_grid(file: RtFile) -> Grid:
     """The geometry alone; the values are not looked at."""
@@ -26,6 +29,33 @@ def read_dose(file: RtFile) -> Dose:
         if dataset.get("DoseType") == "ERROR":
             raise InputError("the file holds a dose difference or uncertainty, not a dose.")
         return _layout(dataset).dose(dataset.pixel_array * np.float32(dataset.DoseGridScaling))
+
+
+def is_zero(file: RtFile) -> bool:
+    """Whether it has dose values, and all of them are zero."""
+    dataset = file.dataset
+    with reading(file.path):
+        return bool(dataset.get("PixelData")) and (dataset.get("DoseGridScaling") == 0 or not dataset.pixel_array.any())
+
+
+def is_sum_of_plans(file: RtFile) -> bool:
+    """By its summation type, by the plans that it refers to, or by how it was derived. One sign is enough."""
+    dataset = file.dataset
+    with reading(file.path):
+        is_composed = any(item.get("CodeValue") in _COMPOSED for item in dataset.get("DerivationCodeSequence") or ())
+    return is_composed or file.text("DoseSummationType") == "MULTI_PLAN" or len(file.refers_to(PLAN_REFERENCE)) > 1
+
+
+def beam_numbers(file: RtFile) -> list[int]:
+    """The beams whose dose it says that it holds."""
+    dataset = file.dataset
+    with reading(file.path):
+        return [
+            int(beam.ReferencedBeamNumber)
+            for plan in dataset.get(PLAN_REFERENCE) or ()
+            for group in plan.get("ReferencedFractionGroupSequence") or ()
+            for beam in group.get("ReferencedBeamSequence") or ()
+        ]
 
 
 def _layout(dataset: Dataset) -> Layout:

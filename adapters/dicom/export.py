@@ -6,14 +6,14 @@ from pathlib import Path
 from ...core.case import Case, PlannedDose
 from ...core.errors import InputError, Notice
 from ...core.grid import Dose
-from .dose import read_dose, read_grid
-from .files import DOSE, PLAN, STRUCTURES, RtFile, identify, names, reading
-from .plan import Course, read_beams, read_course, treatment_beam_numbers
+from .dose import PLAN_REFERENCE, beam_numbers, is_sum_of_plans, is_zero, read_dose, read_grid
+from .files import DOSE, PLAN, STRUCTURES, RtFile, identify, names
+from .plan import Course, read_beams, read_course, read_delivery, treatment_beam_numbers
 from .sources import Source
 from .structures import StructureSet, read_structures
 from .writing import TRIAL_COMMENTS
 
-SET_REFERENCE, PLAN_REFERENCE = "ReferencedStructureSetSequence", "ReferencedRTPlanSequence"
+SET_REFERENCE = "ReferencedStructureSetSequence"
 _WHOLE_PLAN = ("PLAN", "FRACTION", "MULTI_PLAN")
 _NAME_THEM = "Name the structure set, plan and dose that you mean, as files."
 
@@ -34,8 +34,9 @@ class Export:
             raise InputError(self._unreadable[0])
         self.plan = _choose_plan(found[PLAN], found[DOSE])
         self.structure_set = self._choose_structure_set(found[STRUCTURES])
-        own = [dose for dose in found[DOSE] if self.plan and self.plan.uid in dose.refers_to(PLAN_REFERENCE)]
-        self.doses = _choose_doses(own or found[DOSE])
+        referring = [dose for dose in found[DOSE] if self.plan and self.plan.uid in dose.refers_to(PLAN_REFERENCE)]
+        own = [dose for dose in referring if _has_grid(dose) and not is_sum_of_plans(dose)]
+        self.doses = _choose_doses(own or referring or found[DOSE])
 
     @property
     def files(self) -> list[RtFile]:
@@ -66,14 +67,18 @@ class Export:
 
     def read_case(self, for_planning: bool = True) -> Case:
         """Planning needs a photon plan and its beams; a DVH needs no plan at all."""
-        notices = self._confirm_one_patient(for_planning) + [Notice(text) for text in self._unreadable]
+        notices = self._confirm_one_patient(for_planning)
+        if self._unreadable:
+            text = f"Files that cannot be read were passed over: {len(self._unreadable)}. priorplan inspect names them."
+            notices.append(Notice(text))
         if for_planning and self.plan is None:
             raise InputError("There is no plan (RTPLAN). Its beams and prescription are needed; export it too.")
         structures = self._structures
         is_own_set = self.plan is not None and self.plan.refers_to(SET_REFERENCE) in ([], [self.structure_set.uid])
         course = read_course(self.plan, structures.by_number, is_own_set) if self.plan else Course((), None)
         if self.plan and not is_own_set:
-            notices.append(Notice(f"{names([self.plan])} was made on other contours than the ones named.", True))
+            notices.append(Notice("The plan was made on other contours than the ones named.", True))
+        machine, is_conformal = read_delivery(self.plan) if self.plan and for_planning else ("C-arm linac", False)
         return Case(
             tuple(structures.by_number.values()),
             read_beams(self.plan) if self.plan and for_planning else (),
@@ -87,6 +92,8 @@ class Export:
             course.radiation,
             structures.passed_over,
             tuple(notices),
+            machine,
+            is_conformal,
         )
 
     def read_dose(self) -> PlannedDose:
@@ -94,28 +101,39 @@ class Export:
             raise InputError("There is no dose (RTDOSE). Calculate the plan's dose, and export it too.")
         first = self.doses[0]
         summation = first.text("DoseSummationType")
-        doses = [read_dose(file) for file in self.doses]
-        is_as_named = self._source.is_named_outright and self.plan is None and len(doses) == 1
+        is_as_named = self._source.is_named_outright and self.plan is None and len(self.doses) == 1
+        adding = self.doses if len(self.doses) == 1 else [file for file in self.doses if not is_zero(file)]
+        doses = [read_dose(file) for file in adding or [first]]
         if summation not in _WHOLE_PLAN and not is_as_named:
-            self._require_every_beam()
+            self._require_every_beam(adding)
         if any(dose.grid != doses[0].grid for dose in doses):
-            raise InputError(f"The beam doses ({names(self.doses)}) are on different grids. Export the plan's dose.")
-        stale = None
-        if self.plan and first.refers_to(PLAN_REFERENCE) not in ([], [self.plan.uid]):
-            other = "is a sum of several plans, not the dose of" if summation == "MULTI_PLAN" else "was not made for"
-            stale = f"The dose {names([first])} {other} the plan {names([self.plan])}. Export both from one plan."
-        elif self.plan and self.plan.refers_to(SET_REFERENCE) not in ([], [self.structure_set.uid]):
-            stale = f"The dose {names([first])} was planned on other contours than {names([self.structure_set])}."
+            raise InputError(f"The beam doses ({names(adding)}) are on different grids. Export the plan's dose.")
         total = Dose(doses[0].grid, sum((dose.gy for dose in doses[1:]), doses[0].gy))
         origin = (first.text(keyword) for keyword in ("Manufacturer", "TissueHeterogeneityCorrection"))
         return PlannedDose(
             total,
-            stale,
+            self._why_stale(),
             may_be_partial=summation != "PLAN",
-            is_weighted=first.text("DoseType") == "EFFECTIVE",
+            is_weighted=any(file.text("DoseType") == "EFFECTIVE" for file in adding),
             is_trial=first.text("DoseComment") in TRIAL_COMMENTS.values(),
             algorithm=", ".join(filter(None, origin)),
         )
+
+    def _why_stale(self) -> str | None:
+        """Why the dose is not that of this plan on these contours. Results hold the text, so it names no file."""
+        if self.plan is None:
+            return None
+        first = self.doses[0]
+        if any(map(is_sum_of_plans, self.doses)):
+            return "The dose is a sum of several plans, not the dose of this plan. Export the plan's own dose."
+        if first.refers_to(PLAN_REFERENCE) not in ([], [self.plan.uid]):
+            return "The dose was not made for this plan. Export both from one plan."
+        if self.plan.refers_to(SET_REFERENCE) not in ([], [self.structure_set.uid]):
+            return "The dose was planned on other contours than these."
+        listed = {number for file in self.doses for number in beam_numbers(file)}
+        if listed and (lacking := sorted(treatment_beam_numbers(self.plan) - listed)):
+            return f"The dose lists its beams, and beams {lacking} are not among them. Export the whole plan's dose."
+        return None
 
     def _choose_structure_set(self, sets: list[RtFile]) -> RtFile:
         if not sets:
@@ -137,32 +155,29 @@ class Export:
         others = [file for file in identified if file.text("PatientID") != identified[0].text("PatientID")]
         if not others:
             return []
-        text = f"{names(others)} and {names(identified[:1])} have different patient IDs"
         # Systems that import one scan may each give it their own ID; its study and frame still tie them together.
         studies = {file.text("StudyInstanceUID") for file in self.files}
         if self._source.is_named_outright and not for_planning and len(studies) == 1 and all(studies):
-            return [Notice(f"{text}, though they share one study and one frame of reference.", True)]
-        raise InputError(f"{text}. The files of one case must belong to one patient.")
+            return [Notice("The files have different patient IDs, though they share one study and one frame.", True)]
+        raise InputError(
+            f"{names(others)} and {names(identified[:1])} have different patient IDs. "
+            "The files of one case must belong to one patient."
+        )
 
-    def _require_every_beam(self) -> None:
-        covered = []
-        for file in self.doses:
-            if file.text("DoseSummationType") != "BEAM":
-                kind = file.text("DoseSummationType") or "unstated"
+    def _require_every_beam(self, adding: list[RtFile]) -> None:
+        """`adding` are the doses that are not zero. One that is counts only for a beam that has no other."""
+        for file in adding:
+            if (kind := file.text("DoseSummationType") or "unstated") != "BEAM":
                 raise InputError(f"{names([file])} is a partial dose (of type {kind}). Export the plan's dose.")
-            with reading(file.path):
-                covered += [
-                    int(beam.ReferencedBeamNumber)
-                    for plan in file.dataset.get(PLAN_REFERENCE) or ()
-                    for group in plan.get("ReferencedFractionGroupSequence") or ()
-                    for beam in group.get("ReferencedBeamSequence") or ()
-                ]
-        references = {uid for file in self.doses for uid in file.refers_to(PLAN_REFERENCE)}
+        references = {uid for file in adding for uid in file.refers_to(PLAN_REFERENCE)}
         if self.plan is None or references != {self.plan.uid}:
             raise InputError(f"{names(self.doses)}: beam doses can be summed only with their plan. Export it too.")
-        if sorted(covered) != (wanted := sorted(treatment_beam_numbers(self.plan))):
+        wanted = treatment_beam_numbers(self.plan)
+        covered = [number for file in adding for number in beam_numbers(file)]
+        covered += wanted.intersection(n for file in self.doses for n in beam_numbers(file)).difference(covered)
+        if sorted(covered) != sorted(wanted):
             raise InputError(
-                f"The beam doses cover beams {sorted(covered)}, but the plan has beams {wanted}. "
+                f"The beam doses cover beams {sorted(covered)}, but the plan has beams {sorted(wanted)}. "
                 "Export the plan's dose, or each beam's dose once."
             )
 
@@ -195,7 +210,8 @@ def _once(files: list[RtFile]) -> list[RtFile]:
 
 def _choose_plan(plans: list[RtFile], doses: list[RtFile]) -> RtFile | None:
     if len(plans) > 1:
-        dosed = [plan for plan in plans if any(plan.uid in dose.refers_to(PLAN_REFERENCE) for dose in doses)]
+        referred = {uid for dose in doses if not is_sum_of_plans(dose) for uid in dose.refers_to(PLAN_REFERENCE)}
+        dosed = [plan for plan in plans if plan.uid in referred]
         if len(dosed) != 1:
             choices = ", ".join(f"{plan.path.name} ('{plan.text('RTPlanLabel')}')" for plan in plans)
             raise InputError(f"There are several plans: {choices}. {_NAME_THEM}")
@@ -203,10 +219,20 @@ def _choose_plan(plans: list[RtFile], doses: list[RtFile]) -> RtFile | None:
     return plans[0] if plans else None
 
 
+def _has_grid(dose: RtFile) -> bool:
+    return "PixelData" in dose.dataset
+
+
 def _choose_doses(doses: list[RtFile]) -> list[RtFile]:
-    """The plan's dose if there is one, else the beam doses. A file that only holds DVHs yields to a real dose."""
-    doses = [dose for dose in doses if "PixelData" in dose.dataset] or doses
+    """The plan's dose if there is one, else the beam doses, with those that are zero last.
+
+    A file that only holds DVHs yields to a real dose, and a plan's dose that is zero to beam doses.
+    """
+    doses = list(filter(_has_grid, doses)) or doses
     whole = [dose for dose in doses if dose.text("DoseSummationType") in _WHOLE_PLAN]
     if len(whole) > 1:
         raise InputError(f"There are several doses: {names(whole)}. {_NAME_THEM}")
-    return whole or doses
+    parts = [dose for dose in doses if dose not in whole]
+    if whole and not (parts and is_zero(whole[0])):
+        return whole
+    return sorted(parts, key=is_zero) if len(parts) > 1 else parts

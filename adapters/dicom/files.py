@@ -1,5 +1,6 @@
 """Finds and opens DICOM-RT files."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from pydicom.filereader import read_partial
 
 from ...core.errors import InputError
 from ...core.limits import require_within
+from .compression import require_small_when_decoded, require_small_when_inflated
 
 STRUCTURES, PLAN, DOSE = "structure set", "plan", "dose"
 _KINDS = {"RTSTRUCT": STRUCTURES, "RTPLAN": PLAN, "RTDOSE": DOSE}
@@ -48,17 +50,7 @@ class RtFile:
     @cached_property
     def dataset(self) -> Dataset:
         with reading(self.path):
-            require_within(self.path.stat().st_size, "bytes in a DICOM file")
-            dataset = pydicom.dcmread(self.path, force=True)
-            for element in dataset.values():
-                is_raw = isinstance(element, RawDataElement)
-                if is_raw and len(element.value or b"") < element.length != _UNDEFINED_LENGTH:
-                    raise EOFError("it is cut short")
-            if "TransferSyntaxUID" not in dataset.file_meta:
-                implicit, _ = dataset.original_encoding
-                syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-                dataset.file_meta.TransferSyntaxUID = syntax
-            return dataset
+            return read_file(self.path)
 
     def text(self, keyword: str) -> str:
         dataset = self.dataset
@@ -73,6 +65,20 @@ class RtFile:
         dataset = self.dataset
         with reading(self.path):
             return [str(item.ReferencedSOPInstanceUID) for item in dataset.get(keyword) or ()]
+
+
+def read_file(path: Path) -> Dataset:
+    """Reads the whole of a file that `modality_of` has accepted. Call it within `reading`."""
+    require_within(path.stat().st_size, "bytes in a DICOM file")
+    dataset = pydicom.dcmread(path, force=True)
+    for element in dataset.values():
+        if isinstance(element, RawDataElement) and len(element.value or b"") < element.length != _UNDEFINED_LENGTH:
+            raise EOFError("it is cut short")
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit, _ = dataset.original_encoding
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+    require_small_when_decoded(dataset)
+    return dataset
 
 
 def identify(path: Path) -> RtFile | None:
@@ -90,6 +96,7 @@ def modality_of(path: Path) -> str:
             if path.suffix.lower() == ".dcm":
                 raise ValueError("it is not DICOM")
             return ""
+        require_small_when_inflated(path)
         file.seek(0)
         header = read_partial(file, stop_when=lambda tag, *_: tag > _MODALITY, force=True)
         modality = str(header.get("Modality", "")).upper()
@@ -108,4 +115,14 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def names(files: Iterable[RtFile]) -> str:
+    """For a refusal only. A file's name may hold a patient's, and notices are written into results."""
     return ", ".join(file.path.name for file in files)
+
+
+def without_file_names(reason: str, paths: Iterable[Path]) -> str:
+    """A refusal as results may record it: "[file]" for each of a case's files, with the plan label after it."""
+    spellings = sorted({text for path in paths for text in (str(path), path.name)}, key=len, reverse=True)
+    if not spellings:
+        return reason
+    named = "|".join(map(re.escape, spellings))
+    return re.sub(rf"(?<!\w)({named})(?!\w)( \('.*?'\)(?=[,.] ))?", "[file]", reason)

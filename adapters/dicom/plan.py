@@ -7,15 +7,15 @@ from typing import cast, get_args
 
 from pydicom.dataset import Dataset
 
-from ...core.case import Beam, Position, Prescription
+from ...core.case import Beam, Machine, Position, Prescription
 from ...core.errors import InputError
 from ...core.matching import named
 from ...core.structure import Structure
 from ..arcs import ControlPoint, beams_of
+from .beams import all_beams, is_conformal, machine_of, metersets, treatment_beams
 from .files import RtFile, reading
 
 _SENSES = {"CW": 1, "CC": -1, "NONE": 0}
-_SET_UP = ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def read_course(file: RtFile, structures: Mapping[int, Structure], is_own_set: b
 def treatment_beam_numbers(file: RtFile) -> set[int]:
     plan = file.dataset
     with reading(file.path):
-        return {int(beam.BeamNumber) for beam in _treatment_beams(plan)}
+        return {int(beam.BeamNumber) for beam in treatment_beams(plan)}
 
 
 def read_beams(file: RtFile) -> tuple[Beam, ...]:
@@ -59,12 +59,20 @@ def read_beams(file: RtFile) -> tuple[Beam, ...]:
     with reading(file.path):
         if len(groups := plan.get("FractionGroupSequence") or ()) > 1:
             raise InputError(f"the plan has {len(groups)} fraction groups. Export each phase as a plan of its own.")
-        beams = _treatment_beams(plan)
+        beams = treatment_beams(plan)
         if _radiation(plan) != "photon":
             return ()
-        if groups and len(beams) < len(_delivered(plan) - _numbers_of_set_up_beams(plan)):
+        units, present = metersets(plan), {int(beam.BeamNumber) for beam in all_beams(plan)}
+        if any(number not in present and (mu != 0 or not any(units.values())) for number, mu in units.items()):
             raise ValueError("beams that it refers to are missing")
         return tuple(part for beam in beams for part in _read_beam(beam, _position(plan, beam)))
+
+
+def read_delivery(file: RtFile) -> tuple[Machine, bool]:
+    """The kind of machine, and whether the plan is conformal."""
+    plan = file.dataset
+    with reading(file.path):
+        return machine_of(plan), is_conformal(plan)
 
 
 def plan_date(file: RtFile) -> str:
@@ -81,34 +89,10 @@ def _date(plan: Dataset) -> str:
 
 
 def _radiation(plan: Dataset) -> str:
-    kinds = {str(beam.get("RadiationType") or "unstated radiation").lower() for beam in _treatment_beams(plan)}
+    kinds = {str(beam.get("RadiationType") or "unstated radiation").lower() for beam in treatment_beams(plan)}
     return (
         " and ".join(sorted(kinds | ({"brachytherapy"} if "ApplicationSetupSequence" in plan else set()))) or "photon"
     )
-
-
-def _all_beams(plan: Dataset) -> list[Dataset]:
-    return [*(plan.get("BeamSequence") or ()), *(plan.get("IonBeamSequence") or ())]
-
-
-def _numbers_of_set_up_beams(plan: Dataset) -> set[int]:
-    """Marked as such, or without monitor units where other beams have some."""
-    groups = plan.get("FractionGroupSequence") or ()
-    referred = [item for group in groups for item in group.get("ReferencedBeamSequence") or ()]
-    meters = {int(item.ReferencedBeamNumber): item.get("BeamMeterset") for item in referred}
-    idle = {number for number, meter in meters.items() if meter == 0} if any(meters.values()) else set()
-    return idle | {int(beam.BeamNumber) for beam in _all_beams(plan) if beam.get("TreatmentDeliveryType") in _SET_UP}
-
-
-def _delivered(plan: Dataset) -> set[int]:
-    groups = plan.get("FractionGroupSequence") or ()
-    return {int(item.ReferencedBeamNumber) for group in groups for item in group.get("ReferencedBeamSequence") or ()}
-
-
-def _treatment_beams(plan: Dataset) -> list[Dataset]:
-    beams = _all_beams(plan)
-    numbers = (_delivered(plan) or {int(beam.BeamNumber) for beam in beams}) - _numbers_of_set_up_beams(plan)
-    return [beam for beam in beams if int(beam.BeamNumber) in numbers]
 
 
 def _position(plan: Dataset, beam: Dataset) -> Position:

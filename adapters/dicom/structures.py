@@ -50,11 +50,11 @@ def read_structures(file: RtFile) -> StructureSet:
         }
         contours: dict[int, list[Dataset]] = {number: [] for number in names}
         for item in dataset.ROIContourSequence:
-            contours.get(int(item.ReferencedROINumber), []).extend(item.get("ContourSequence") or ())
+            contours.setdefault(int(item.ReferencedROINumber), []).extend(item.get("ContourSequence") or ())
         require_within(sum(map(len, contours.values())), "contours")
         points = sum(_text(contour).count(b"\\") + 1 for drawn in contours.values() for contour in drawn) // 3
         require_within(points, "contour points")
-        outlines = {number: _outlines(drawn, names[number]) for number, drawn in contours.items()}
+        outlines = {number: _outlines(contours[number], name) for number, name in names.items()}
         frames = {str(roi.get("ReferencedFrameOfReferenceUID") or "") for roi in rois if outlines[int(roi.ROINumber)]}
 
         slices = Slices([(drawn or [], roles.get(number) == "body") for number, drawn in outlines.items()])
@@ -64,6 +64,8 @@ def read_structures(file: RtFile) -> StructureSet:
                 structures[number] = Structure(name, shape, roles.get(number, "other"))
             else:
                 passed_over.append((name, _why_no_volume(contours[number], outlines[number])))
+        unnamed = [number for number, drawn in contours.items() if drawn and number not in names]
+        passed_over += [(f"ROI {number}", "drawn, but not in the file's list of structures") for number in unnamed]
         return StructureSet(structures, tuple(passed_over), frozenset(frames - {""}))
 
 
