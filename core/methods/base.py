@@ -87,6 +87,13 @@ class Predictor(Protocol):
         """
         ...
 
+    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+        """Shares of the highest prescription in an even sample of unspecified tissue.
+
+        `voxels` are ascending flat indices into the patient's working grid, all inside the body.
+        """
+        ...
+
     def arrays(self) -> Arrays: ...
 
     @classmethod

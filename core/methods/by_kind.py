@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..errors import InputError
+from ..geometry import Places
 from ..grid import Array, Dose
 from ..patient import Patient
 from .base import Arrays, Estimate, Estimates, PriorPlan, Progress, Subject
 from .curve_tools import POINTS, valid
 from .dose_table import MedianTable
-from .kinds import FEWEST_LESSONS, DistanceModel, Example, Guess, KindModel, Located, Options
+from .kinds import FEWEST_LESSONS, Example, Guess, KindModel, Located, Options, VoxelModel
+from .levels import Governed
 from .spreads import UNSEEN, Errors
 from .stored import required
 from .target_curves import TargetCurves, TargetLesson
@@ -37,12 +39,12 @@ class ByKind:
     is_geometric: ClassVar[bool] = True
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     organ_model: ClassVar[type[KindModel]]
-    tissue_model: ClassVar[type[DistanceModel]] = MedianTable
+    tissue_model: ClassVar[type[VoxelModel]] = MedianTable
     unlearned_points: ClassVar[tuple[float, ...] | None] = None
 
     organs: dict[str, KindModel]
     targets: TargetCurves
-    tissue: DistanceModel
+    tissue: VoxelModel
     spreads: dict[str, Array]
 
     @staticmethod
@@ -91,6 +93,10 @@ class ByKind:
 
     def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose | None:
         return None
+
+    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+        places = Places.of(patient, voxels)
+        return self.tissue.voxel_doses(Governed.of(places, patient.level_doses, np.ones(len(voxels))))
 
     def voxel_error(self, part: Located) -> float | None:
         return None

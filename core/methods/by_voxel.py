@@ -23,7 +23,7 @@ class ByVoxel(ByKind):
         working = patient.working
         inside = np.flatnonzero(working.centres_in(patient.body))
         voxels = Governed.of(Places.of(patient, inside), patient.level_doses, np.ones(len(inside)))
-        doses = cast(VoxelModel, self.tissue).voxel_doses(voxels)
+        doses = self.tissue.voxel_doses(voxels)
         # Where organs overlap, the smaller has the last word.
         for part in sorted((organ.whole for organ in patient.organs), key=lambda p: -patient.voxels(p).volume_cc):
             own = np.flatnonzero(np.isin(inside, working.voxels(part.region).indices, kind="table"))
@@ -42,4 +42,4 @@ class ByVoxel(ByKind):
         return float(share @ missed[known] ** 2 / (share.sum() + part.geometry.outside_share))
 
     def _doses(self, key: str, voxels: Governed) -> Array:
-        return cast(VoxelModel, self.model_for(key)).doses_with(cast(VoxelModel, self.tissue), voxels)
+        return cast(VoxelModel, self.model_for(key)).doses_with(self.tissue, voxels)

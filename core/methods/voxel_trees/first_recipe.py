@@ -88,10 +88,10 @@ class FirstVoxelTrees:
         return self.curve_stage.estimates(raw_curves(subject, self._voxel_dose(subject.own["rows"])))
 
     def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose:
-        features = _features(patient)
-        return features.scene.dose(
-            lambda at: self._voxel_dose(table_of(features.columns(at).values())), estimates, parts_only
-        )
+        return _features(patient).scene.dose(lambda at: self.tissue_dose(patient, at), estimates, parts_only)
+
+    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+        return self._voxel_dose(table_of(_features(patient).columns(voxels).values()))
 
     def _voxel_dose(self, rows: Array) -> Array:
         return dose_of(rows, self.voxel_trees.predict(rows))

@@ -120,6 +120,9 @@ class VoxelTrees:
         inputs = _inputs(patient)
         return inputs.scene.dose(lambda voxels: self.committee.dose(inputs.at(voxels)), estimates, parts_only)
 
+    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+        return self.committee.dose(_inputs(patient).at(voxels))
+
     def arrays(self) -> dict[str, Array]:
         return self.committee.arrays() | self.curve_stage.arrays()
 
