@@ -7,8 +7,8 @@ import numpy as np
 from .dvh import VOLUME_PERCENT
 from .grid import Array, Dose
 from .patient import Part, Patient
+from .safety.locating import SIDES
 
-_SIDES = (("inferior", "superior"), ("anterior", "posterior"), ("right", "left"))  # low and high, along (z, y, x)
 _MOST_OF_IT = 0.7
 
 
@@ -52,7 +52,7 @@ def place_of_excess(
     shares, beyond_middle = excess / excess.sum(), points_mm - cc @ points_mm / cc.sum()
     sides = [
         names[int(share > 0.5)]
-        for names, share in zip(_SIDES, shares @ (np.sign(beyond_middle.round(3)) + 1) / 2, strict=True)
+        for names, share in zip(SIDES, shares @ (np.sign(beyond_middle.round(3)) + 1) / 2, strict=True)
         if max(share, 1 - share) >= _MOST_OF_IT
     ]
     return Place((low_gy, high_gy), tuple(sides), tuple((shares @ points_mm).tolist()))

@@ -69,6 +69,13 @@ class Dvh:
     def curve_gy(self) -> Array:
         return self.dose_at(VOLUME_PERCENT)
 
+    def thinned(self) -> "Dvh":
+        """The same curve in a thousand samples, for keeping."""
+        if not self.covered_cc:
+            return self
+        thin = Dvh.from_curve(self.curve_gy(), self.covered_cc)
+        return Dvh(thin.dose_gy, thin.cc, self.uncovered_cc, self.is_cut_where_hot)
+
     def volume_at(self, dose_gy: float) -> float:
         """The cc that receive at least `dose_gy`."""
         return float(self.cc[self.dose_gy >= dose_gy * (1 - 1e-6)].sum())

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from .avoidable import Place
 from .calibration import Measure
+from .coverage import Coverage
 from .dvh import Dvh
+from .fine_measure import DoseSummary
 from .goals import GoalResult
 from .objective import Objective
 from .patient import Organ, Part
+from .safety.finding import RANK_LABELS, Finding
+from .safety.other_structures import OtherResult
+from .tissue import TissueResult
 
 TRIAL_DOSE = "This dose is a trial, from a generic beam model. It is not for treatment."
-_SHOWN_GY = 0.05  # a smaller shortfall would read as none in the report
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class OrganResult:
     organ: Organ
     excesses: tuple[Excess, ...]
     goals: tuple[GoalResult, ...]
+    summary: DoseSummary
     agreement_score: float | None = None
     percentile: float | None = None
     bin_percentiles: tuple[float, ...] = ()
@@ -72,12 +76,14 @@ class OrganResult:
 
     @property
     def broken_limits(self) -> list[GoalResult]:
-        return [goal for goal in self.goals if goal.is_hard_limit and goal.is_met is False]
+        return [goal for goal in self.goals if goal.is_broken]
 
     @property
     def outcome(self) -> str:
         """In a few words, for a table."""
-        causes = ["Hard limit broken"] * bool(self.broken_limits) + ["Avoidable dose"] * self.is_flagged
+        causes = ["Hard limit broken"] if self.broken_limits else []
+        if self.is_flagged:
+            causes.append("Avoidable dose")
         if self.trades:
             causes.append(f"trade with {', '.join(trade.organ.whole.name for trade in self.trades)}")
         if causes or self.excesses:
@@ -112,39 +118,45 @@ class OrganResult:
 
 
 @dataclass(frozen=True)
-class Coverage:
-    """`least_gy` is the lower edge of the predicted band, or the prescription if that is less."""
-
-    volume_percent: float
-    planned_gy: float
-    predicted_gy: float
-    least_gy: float
-
-    @property
-    def is_low(self) -> bool:
-        return self.planned_gy < self.least_gy - _SHOWN_GY
-
-
-@dataclass(frozen=True)
 class TargetResult:
+    """The targets of a level together have no `coverage` of their own."""
+
     part: Part
     prescription_gy: float
     coverage: tuple[Coverage, ...]
     goals: tuple[GoalResult, ...]
+    summary: DoseSummary
+
+
+@dataclass(frozen=True)
+class StructureRow:
+    """One line of the list of all structures. `worst` is its gravest finding."""
+
+    name: str
+    role: str
+    summary: DoseSummary
+    worst: Finding | None
 
     @property
-    def is_flagged(self) -> bool:
-        return any(point.is_low for point in self.coverage)
+    def outcome(self) -> str:
+        return f"{RANK_LABELS[self.worst.rank]}: {self.worst.label.lower()}" if self.worst else ""
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """`gaps` say why the check is incomplete; `dvhs` are on the grid, like the prediction."""
+    """`findings` stand gravest first, and `gaps` say why the check is incomplete.
 
+    `dvhs` are on the grid, like the prediction. `fine_dvhs` are those that goals are judged on and that people see.
+    """
+
+    findings: tuple[Finding, ...]
+    gaps: tuple[str, ...]
     organs: tuple[OrganResult, ...]
     targets: tuple[TargetResult, ...]
+    others: tuple[OtherResult, ...]
+    tissue: TissueResult | None
     dvhs: dict[Part, Dvh]
-    gaps: tuple[str, ...]
+    fine_dvhs: dict[Part, Dvh]
     is_trial_dose: bool
     unchecked_limits: tuple[str, ...]  # organs that have hard limits and no contours
     normalization: str
@@ -155,7 +167,11 @@ class Check:
 
     @property
     def is_flagged(self) -> bool:
-        return bool(self.flags)
+        return bool(self.findings)
+
+    @property
+    def is_unsafe(self) -> bool:
+        return any(finding.rank == "unsafe" for finding in self.findings)
 
     @property
     def verdict(self) -> str:
@@ -163,10 +179,46 @@ class Check:
             return "Incomplete, and flagged" if self.is_flagged else "Incomplete"
         return "Flagged" if self.is_flagged else "No flags"
 
-    @cached_property
+    @property
+    def headline(self) -> str:
+        """The verdict with the rank of the gravest finding, as in 'Flagged: unsafe'."""
+        return f"{self.verdict}: {RANK_LABELS[self.findings[0].rank].lower()}" if self.findings else self.verdict
+
+    @property
     def flags(self) -> tuple[str, ...]:
         """Why the plan is flagged, gravest first."""
-        return (*self._limit_flags(), *self._coverage_flags(), *self._avoidable_flags())
+        return tuple(map(str, self.findings))
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why this is not a pass: what is unsafe, then what could not be checked, then what is worth a review."""
+        unsafe = sum(finding.rank == "unsafe" for finding in self.findings)
+        return (*self.flags[:unsafe], *self.gaps, *self.flags[unsafe:])
+
+    def worst_in(self, *structures: str) -> Finding | None:
+        return next((finding for finding in self.findings if finding.structure in structures), None)
+
+    def by_gravity(self, *structures: str) -> int:
+        """A key for sorting: the place of these structures' gravest finding among all."""
+        worst = self.worst_in(*structures)
+        return self.findings.index(worst) if worst else len(self.findings)
+
+    @property
+    def organs_by_gravity(self) -> list[OrganResult]:
+        return sorted(self.organs, key=lambda result: self.by_gravity(result.organ.whole.name))
+
+    @property
+    def targets_by_gravity(self) -> list[TargetResult]:
+        return sorted(self.targets, key=lambda result: self.by_gravity(result.part.name))
+
+    @property
+    def structures(self) -> list[StructureRow]:
+        """Every contoured structure, and what the protocol has made of them, gravest first."""
+        rows = [(result.part.name, "Target", result.summary) for result in self.targets]
+        rows += [(result.organ.whole.name, result.organ.slot, result.summary) for result in self.organs]
+        rows += [(result.name, result.role, result.summary) for result in self.others]
+        rows.sort(key=lambda row: self.by_gravity(row[0]))
+        return [StructureRow(name, role, summary, self.worst_in(name)) for name, role, summary in rows]
 
     @property
     def remarks(self) -> Iterator[str]:
@@ -175,7 +227,7 @@ class Check:
             yield f"Without contours, so their hard limits were not checked: {', '.join(self.unchecked_limits)}."
         if unspared := [result.organ.whole.name for result in self.organs if not result.organ.is_spared]:
             yield f"Marked as not spared, so not checked for avoidable dose: {', '.join(unspared)}."
-        if missed := sum(goal.is_met is False and not goal.is_hard_limit for goal in self.goals):
+        if missed := sum(goal.outcome == "Missed" for goal in self.goals):
             yield f"Clinical goals missed: {missed}, listed below. A missed goal alone is not a flag."
         if self.normalization:
             yield f"The dose is {self.normalization}."
@@ -191,23 +243,7 @@ class Check:
 
     @property
     def goals(self) -> list[GoalResult]:
-        return [goal for result in (*self.targets, *self.organs) for goal in result.goals]
-
-    def _limit_flags(self) -> Iterator[str]:
-        for goal in (goal for result in self.organs for goal in result.broken_limits):
-            achieved = "" if goal.achieved is None else f", with {goal.achieved:.2f} {goal.rule.metric.unit}"
-            yield f"{goal.structure} breaks its hard limit {goal.rule}{achieved}."
-
-    def _coverage_flags(self) -> Iterator[str]:
-        for target in self.targets:
-            if point := next((point for point in target.coverage if point.is_low), None):
-                yield (
-                    f"{target.part.name} is covered less than predicted: D{point.volume_percent:g}% is "
-                    f"{point.planned_gy:.1f} Gy, where at least {point.least_gy:.1f} Gy is expected. "
-                    "Any sparing may have been bought with coverage."
-                )
-
-    def _avoidable_flags(self) -> Iterator[str]:
-        for result in self.organs:
-            if result.is_flagged:
-                yield " ".join(filter(None, (result.finding, result.remedy)))
+        """Broken limits first, then what is not known, then missed goals, each by the size of the miss."""
+        goals = [goal for result in (*self.targets, *self.organs, *self.others) for goal in result.goals]
+        order = ("Broken", "Not known", "Missed", "Within 0.5%", "Met")
+        return sorted(goals, key=lambda goal: (order.index(goal.outcome), -goal.excess_gy))

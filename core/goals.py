@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .metrics import FineMeasure
+from .fine_measure import FineMeasure
 from .patient import Level, Organ, Part, Patient
 from .protocol.rules import Rule
-from .protocol.schema import Goal, in_schedule
+from .protocol.schema import Goal, TargetGoal, in_schedule
 from .structure import Region
+
+_NEAR_MAXIMUM_CC = 0.1
+_MARGINAL = 0.005  # about what two planning systems' DVHs differ by
 
 
 @dataclass(frozen=True)
 class GoalResult:
-    """`achieved` and `is_met` are None where they cannot be known."""
+    """`achieved` and `is_met` are None where they cannot be known. `excess_gy` is the dose by which it is missed."""
 
     structure: str
     rule: Rule
@@ -20,12 +23,40 @@ class GoalResult:
     is_hard_limit: bool
     achieved: float | None = None
     is_met: bool | None = None
+    excess_gy: float = 0.0
+    region: Region | None = None
+
+    @property
+    def is_broken(self) -> bool:
+        return self.is_hard_limit and self.is_met is False
+
+    @property
+    def is_marginal(self) -> bool:
+        """A goal, never a hard limit, that is missed by less than has any clinical meaning."""
+        is_missed = self.is_met is False and not self.is_hard_limit
+        return (
+            is_missed
+            and self.achieved is not None
+            and abs(self.achieved - self.rule.value) <= _MARGINAL * self.rule.value
+        )
 
     @property
     def outcome(self) -> str:
         if self.is_met is None:
             return "Not known"
-        return "Met" if self.is_met else "Broken" if self.is_hard_limit else "Missed"
+        if self.is_met:
+            return "Met"
+        return "Broken" if self.is_hard_limit else "Within 0.5%" if self.is_marginal else "Missed"
+
+
+@dataclass(frozen=True)
+class TargetRule:
+    """A goal or limit of the targets, with the region that it is judged on."""
+
+    goal: TargetGoal
+    is_hard_limit: bool
+    name: str
+    region: Region
 
 
 def organ_goals(patient: Patient, organ: Organ, measure: FineMeasure) -> Iterator[GoalResult]:
@@ -35,16 +66,30 @@ def organ_goals(patient: Patient, organ: Organ, measure: FineMeasure) -> Iterato
                 rule = goal.for_volume(patient.voxels(organ.whole).volume_cc)
                 yield GoalResult(organ.whole.name, rule, goal.source, is_hard)
             else:
-                yield _judge(goal, organ.judged.name, organ.judged.region, patient.prescription_gy, measure, is_hard)
+                yield judge(goal, organ.judged.name, organ.judged.region, patient.prescription_gy, measure, is_hard)
 
 
-def target_goals(patient: Patient, level: Level, part: Part, measure: FineMeasure) -> Iterator[GoalResult]:
-    """Coverage is judged on each whole target, hot spots clear of the higher levels, conformity on the top level."""
+def level_goals(patient: Patient, level: Level) -> list[tuple[TargetGoal, bool]]:
+    """The level's hard limits and goals, each with whether it is a hard limit."""
+    targets, is_highest = patient.protocol.targets, level is patient.levels[0]
+    return [
+        (goal, is_hard)
+        for is_hard, goals in ((True, targets.hard_limits), (False, targets.goals))
+        for goal in in_schedule(goals, patient.schedule)
+        if goal.holds_for(is_highest)
+    ]
+
+
+def target_rules(patient: Patient, level: Level, part: Part, measure: FineMeasure) -> Iterator[TargetRule]:
+    """Coverage is judged on each whole target, and hot spots clear of the higher levels.
+
+    Conformity is judged on each target if all lie apart, as metastases do, and otherwise on the highest level.
+    """
     is_top = level is patient.levels[0]
-    for goal in in_schedule(patient.protocol.targets.goals, patient.schedule):
+    for goal, is_hard in level_goals(patient, level):
         name, region = part.name, part.region
         if goal.rule.metric.needs_surroundings:
-            if not (is_top and part is level.whole):
+            if part not in _judged_on_conformity(patient, measure):
                 continue
         elif goal.rule.sign == "<=" and not is_top:
             name = f"{part.name} minus higher levels"
@@ -53,23 +98,34 @@ def target_goals(patient: Patient, level: Level, part: Part, measure: FineMeasur
                 continue
         elif part not in level.targets:
             continue
-        yield _judge(goal, name, region, level.prescription_gy, measure, False)
+        yield TargetRule(goal, is_hard, name, region)
 
 
-def _judge(
+def _judged_on_conformity(patient: Patient, measure: FineMeasure) -> list[Part]:
+    targets = [part for level in patient.levels for part in level.targets]
+    lie_apart = all(len(measure.lesions_apart_from(part.region)) == len(targets) - 1 for part in targets)
+    return targets if lie_apart else [patient.levels[0].whole]
+
+
+def judge(
     goal: Goal, name: str, region: Region, prescription_gy: float, measure: FineMeasure, is_hard: bool
 ) -> GoalResult:
+    """Evaluates the goal on the region. `prescription_gy` is what its percentages of dose refer to."""
     dvh = measure.dvh(region)
     rule = goal.for_volume(dvh.volume_cc)
-    achieved = measure.value(rule.metric, region, prescription_gy)
+    metric, achieved = rule.metric, measure.value(rule.metric, region, prescription_gy)
+    if achieved is None and dvh.is_known and metric.kind == "D" and metric.argument <= _NEAR_MAXIMUM_CC:
+        # The rule stands for a maximum, which a structure that is smaller than its volume has too.
+        achieved = metric.as_maximum().of(dvh, prescription_gy)
     is_met = None if achieved is None else rule.is_met_by(achieved)
     if achieved is None and rule.spares and dvh.volume_cc > 0:
         if dvh.is_known:
             # The structure is smaller than the rule's volume: so much of it cannot be hot, nor be spared.
-            is_met = rule.metric.kind == "D"
-        elif (least := rule.metric.of(dvh.with_uncovered_at_zero(), prescription_gy)) is not None:
+            is_met = metric.kind == "D"
+        elif (least := metric.of(dvh.with_uncovered_at_zero(), prescription_gy)) is not None:
             is_met = None if rule.is_met_by(least) else False
-    return GoalResult(name, rule, goal.source, is_hard, achieved, is_met)
+    excess_gy = rule.missed_by_gy(dvh.with_uncovered_at_zero(), prescription_gy) if is_met is False else 0.0
+    return GoalResult(name, rule, goal.source, is_hard, achieved, is_met, excess_gy, region)
 
 
 def goal_regions(patient: Patient) -> Iterator[tuple[str, Part | None, Goal, bool, float]]:
@@ -82,6 +138,8 @@ def goal_regions(patient: Patient) -> Iterator[tuple[str, Part | None, Goal, boo
             yield name, organ.judged, goal, goal in organ.hard_limits, patient.prescription_gy
     for level in patient.levels:
         for part in level.targets:
-            for goal in in_schedule(patient.protocol.targets.goals, patient.schedule):
+            for goal, is_hard in level_goals(patient, level):
                 is_whole = goal.rule.sign == ">=" or level is patient.levels[0]
-                yield part.name, part if is_whole else None, goal, False, level.prescription_gy
+                yield part.name, part if is_whole else None, goal, is_hard, level.prescription_gy
+    for goal in in_schedule(patient.protocol.body.hard_limits, patient.schedule):
+        yield patient.body.name, None, goal, True, patient.prescription_gy

@@ -2,15 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 
-import numpy as np
-
-from .dvh import Dvh, dvh_fine
-from .grid import Dose, Window
-from .structure import Intersection, Margin, Minus, Occupancy, Region, Structure
+from .dvh import Dvh
 from .units import NUMBER, format_number, parse_number
-from .voxels import Voxelizer
 
 _DOSE, _VOLUME, _RATIO = ("Gy", "cGy", "%"), ("%", "cc"), ("",)
 
@@ -64,6 +58,9 @@ class Metric:
     @property
     def needs_prescription(self) -> bool:
         return (self.unit if self.is_dose else self.argument_unit) == "%"
+
+    def as_maximum(self) -> "Metric":
+        return Metric("Max", unit=self.unit)
 
     def of(self, dvh: Dvh, prescription_gy: float | None = None) -> float | None:
         """The metric's value, or None where it cannot be known."""
@@ -120,51 +117,3 @@ def parse_metric(text: str, unit: str | None = None) -> Metric:
     if kind != "EUD" and (value < 0 or (kind in ("D", "DC") and argument_unit == "%" and value > 100)):
         raise ValueError(f"'{text}': {value:g}{argument_unit} is out of range")
     return Metric(kind, value, argument_unit, unit or "")
-
-
-class FineMeasure:
-    """Any metric of any region under one dose, in the fine sampling."""
-
-    def __init__(self, dose: Dose, body: Region | None = None) -> None:
-        self._dose, self._body = dose, body
-        self.dvh = cache(lambda region: dvh_fine(region, dose))
-        self._isodose_cc = cache(self._measure_isodose)
-
-    def value(self, metric: Metric, region: Region, prescription_gy: float | None) -> float | None:
-        dvh = self.dvh(region)
-        if metric.needs_prescription and prescription_gy is None:
-            return None
-        if not metric.needs_surroundings or not dvh.is_known:
-            return metric.of(dvh, prescription_gy)
-        if metric.kind == "D2cm":
-            hottest_gy = self._hottest_beyond(region, 20.0)
-            return None if hottest_gy is None else hottest_gy / to_gy(1, metric.unit, prescription_gy)
-        isodose_cc = self._isodose_cc(to_gy(metric.argument, "%", prescription_gy))
-        return None if isodose_cc is None else isodose_cc / dvh.volume_cc
-
-    def _in_body(self, region: Region) -> Region:
-        return region if self._body is None else Intersection(region, self._body)
-
-    def _measure_isodose(self, level_gy: float) -> float | None:
-        grid = self._dose.grid
-        hot = np.argwhere(self._dose.gy >= level_gy)
-        if not hot.size:
-            return 0.0
-        box = grid.part(Window.of(hot.min(0), hot.max(0) + 1).grown(1))
-        block = self._in_body(Structure("isodose", Occupancy(box, np.ones(box.shape, np.float32))))
-        dvh = dvh_fine(block, self._dose)
-        # An isodose that reaches the edge of the grid inside the body may go on beyond it.
-        at_edge = ((hot == 0) | (hot == np.subtract(grid.shape, 1))).any()
-        return None if at_edge and dvh.uncovered_cc > 0 else dvh.volume_at(level_gy)
-
-    def _hottest_beyond(self, region: Region, mm: float) -> float | None:
-        """Fine in a shell, where the fall-off puts the maximum; voxel by voxel farther out."""
-        shell_mm = 2 * max(self._dose.grid.spacing_mm)
-        shell = self.dvh(self._in_body(Minus(Margin(region, mm + 2 * shell_mm), Margin(region, mm))))
-        if not shell.is_known:
-            return None
-        voxelizer = Voxelizer(self._dose.grid)
-        far = voxelizer.share(Margin(region, mm + shell_mm)) == 0
-        if self._body is not None:
-            far &= voxelizer.centres_in(self._body)
-        return max(float(shell.dose_gy[0]), float(self._dose.gy[far].max(initial=0)))

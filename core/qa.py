@@ -1,24 +1,31 @@
-"""A plan against its prediction: avoidable dose, coverage and limits."""
+"""The check of a plan: its safety, its limits, and its dose against the prediction."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from .avoidable import lie_abreast, place_of_excess
 from .calibration import FLAGGED_MEASURES, agreement_score, excess_score, measure_of
 from .case import PlannedDose
-from .dvh import VOLUME_PERCENT, Dvh, dvh_on_grid
+from .coverage import coverage_finding, coverage_of, overdose_finding
+from .dvh import Dvh, dvh_on_grid
 from .errors import InputError
-from .findings import Check, Coverage, Excess, OrganResult, TargetResult, Trade
-from .goals import organ_goals, target_goals
+from .findings import Check, Excess, OrganResult, TargetResult, Trade
+from .fine_measure import FineMeasure
+from .goals import GoalResult, judge, organ_goals, target_rules
 from .grid import Dose
-from .metrics import FineMeasure
-from .model import PredictedDvh, Prediction
+from .methods.base import Predictor
+from .model import WIDENING, PredictedDvh, Prediction
 from .organ_objectives import recovering_objective
-from .patient import Level, Organ, Part, Patient
+from .patient import Organ, Part, Patient
+from .safety.finding import Finding, Location, gravest_first
+from .safety.hidden_limits import contour_gaps, dose_beyond_grid, unexplained_structures, unjudged_tolerances
+from .safety.limits import limit_finding, slips, tolerance_findings
+from .safety.other_structures import OtherResult, other_result, other_structures, tolerances_beside_goals
+from .safety.spots import cold_spots, hot_spots
+from .structure import distinct_names
+from .threads import in_threads
+from .tissue import remaining_tissue
 
-COVERAGE_PERCENT = (95, 98)
 _TRADED_SHARE = 1 / 3  # of an organ's excess, that another must have gained for the two to be a trade
 _WHOLE_COURSE = 0.6  # of the prescription; one fraction of several is at most half
 
@@ -42,33 +49,98 @@ def dvhs_of(patient: Patient, dose: Dose) -> dict[Part, Dvh]:
     return {part: dvh_on_grid(patient.voxels(part), patient.grid, dose) for part in patient.parts}
 
 
-def check_dose(patient: Patient, prediction: Prediction, planned: PlannedDose) -> Check:
+def check_dose(
+    patient: Patient, prediction: Prediction, planned: PlannedDose, method: Predictor | None = None
+) -> Check:
+    """Looks at the whole patient. The remaining tissue is only judged with the `method` that made the prediction."""
     require_whole_course(patient, planned)
-    dvhs = dvhs_of(patient, planned.dose)
-    measure = FineMeasure(planned.dose, patient.body)
+    dose, dvhs = planned.dose, dvhs_of(patient, planned.dose)
+    measure = FineMeasure(dose, patient.body, [part.region for level in patient.levels for part in level.targets])
+    targets = _target_results(patient, prediction, dvhs, measure)
     organs = tuple(_organ_result(patient, organ, prediction, dvhs, measure) for organ in patient.organs)
-    organs = _explained(organs, patient, prediction, planned.dose)
-    targets = tuple(
-        TargetResult(
-            part,
-            level.prescription_gy,
-            tuple(_coverage(level, dvhs[part], prediction.dvhs[part])) if part in level.targets else (),
-            tuple(target_goals(patient, level, part, measure)),
-        )
+    organs = _explained(organs, patient, prediction, dose)
+    names = distinct_names(patient.case.structures)
+    others = tuple(in_threads(lambda s: other_result(patient, s, names[s], measure), other_structures(patient)))
+    widening = WIDENING if prediction.dvhs[patient.levels[0].whole].doubts else 1.0
+    tissue = remaining_tissue(patient, dose, method, widening) if method else None
+    findings = [
+        *hot_spots(patient, dose),
+        *cold_spots(patient, dose),
+        *_target_findings(patient, targets, measure, dose),
+        *_organ_findings(patient, organs, dose),
+        *tolerance_findings(patient, others, dose),
+        tissue and tissue.finding,
+    ]
+    shown = [*(result.part for result in targets), *(organ.whole for organ in patient.organs)]
+    return Check(
+        gravest_first(filter(None, findings)),
+        tuple(dict.fromkeys(filter(None, [planned.stale, *_gaps(patient, dose, targets, organs, others, dvhs)]))),
+        organs,
+        targets,
+        others,
+        tissue,
+        dvhs,
+        {part: measure.dvh(part.region).thinned() for part in shown},
+        planned.is_trial,
+        tuple(missing.slot for missing in patient.missing if missing.rules.hard_limits),
+        planned.normalization,
+    )
+
+
+def _target_results(
+    patient: Patient, prediction: Prediction, dvhs: dict[Part, Dvh], measure: FineMeasure
+) -> tuple[TargetResult, ...]:
+    """It also works out the organs' fine DVHs, side by side with the targets'."""
+    rules = {
+        (level, part): list(target_rules(patient, level, part, measure))
         for level in patient.levels
         for part in dict.fromkeys((*level.targets, level.whole))
-    )
-    gaps = (*filter(None, [planned.stale]), *_gaps(patient, organs, dvhs))
-    unchecked = tuple(missing.slot for missing in patient.missing if missing.rules.hard_limits)
-    return Check(organs, targets, dvhs, gaps, planned.is_trial, unchecked, planned.normalization)
+    }
+    regions = [rule.region for own in reversed(rules.values()) for rule in own] + [part.region for _, part in rules]
+    measure.prepare(regions + [p.region for organ in patient.organs for p in (organ.whole, organ.judged) if p])
+    results = []
+    for (level, part), own in rules.items():
+        gy, fine = level.prescription_gy, measure.dvh(part.region)
+        coverage = coverage_of(patient, level, fine, dvhs[part], prediction.dvhs[part]) if part in level.targets else ()
+        goals = (judge(rule.goal, rule.name, rule.region, gy, measure, rule.is_hard_limit) for rule in own)
+        results.append(TargetResult(part, gy, tuple(coverage), tuple(goals), measure.summary(part.region)))
+    return tuple(results)
+
+
+def _target_findings(
+    patient: Patient, targets: tuple[TargetResult, ...], measure: FineMeasure, dose: Dose
+) -> Iterator[Finding | None]:
+    for result in targets:
+        part = result.part
+        yield from (limit_finding(patient, part.name, goal, dose) for goal in result.goals if goal.is_broken)
+        yield coverage_finding(patient, part, result.prescription_gy, result.coverage, dose)
+        if part in patient.levels[0].targets:
+            yield overdose_finding(patient, part, measure.dvh(part.region), dose)
+
+
+def _organ_findings(patient: Patient, organs: tuple[OrganResult, ...], dose: Dose) -> Iterator[Finding]:
+    for result in organs:
+        name = result.organ.whole.name
+        yield from (limit_finding(patient, name, goal, dose) for goal in result.broken_limits)
+        if result.is_flagged and result.worst:
+            centre_mm = result.place and result.place.centre_mm
+            text = " ".join(filter(None, (result.finding, result.remedy)))
+            location = Location(centre_mm, f"in {name}") if centre_mm else None
+            yield Finding("review", "avoidable_dose", name, text, result.worst.avoidable_gy, location)
 
 
 def _organ_result(
     patient: Patient, organ: Organ, prediction: Prediction, dvhs: dict[Part, Dvh], measure: FineMeasure
 ) -> OrganResult:
-    part = organ.optimized
+    part, whole = organ.optimized, organ.whole
+    goals = list(organ_goals(patient, organ, measure))
+    if not organ.hard_limits:
+        for tolerance in tolerances_beside_goals(organ.slot, patient.protocol, patient.fractions):
+            goals.append(judge(tolerance.goal, whole.name, whole.region, patient.prescription_gy, measure, True))
     excesses = excesses_of(patient, organ, prediction.dvhs[part], dvhs[part]) if part else ()
-    result = OrganResult(organ, excesses, tuple(organ_goals(patient, organ, measure)))
+    if part and dvhs[part].volume_cc == dvhs[whole].volume_cc:
+        excesses = tuple(_as_listed(patient, organ, each, measure.dvh(whole.region), goals) for each in excesses)
+    result = OrganResult(organ, excesses, tuple(goals), measure.summary(whole.region))
     if not result.excesses or not dvhs[organ.whole].is_known:
         return result
     predicted, curve = prediction.dvhs[organ.whole], dvhs[organ.whole].curve_gy()
@@ -94,6 +166,16 @@ def excesses_of(patient: Patient, organ: Organ, predicted: PredictedDvh, planned
         )
         excesses.append(Excess(measure, planned_gy, predicted_gy, stands_out and score > 0, stands_out and score < 0))
     return tuple(excesses)
+
+
+def _as_listed(patient: Patient, organ: Organ, excess: Excess, fine: Dvh, goals: list[GoalResult]) -> Excess:
+    """A whole organ's mean, or the EUD of one of its goals, also stands in other tables, and has one value in all."""
+    eud_a = 1.0 if excess.measure == "mean" else organ.rules.eud_a
+    has_goal = any((goal.rule.metric.kind, goal.rule.metric.argument) == ("EUD", eud_a) for goal in goals)
+    if not (fine.is_known and (eud_a == 1 or has_goal)):
+        return excess
+    is_large = fine.eud_gy(eud_a) - excess.predicted_gy >= patient.protocol.flags.smallest
+    return replace(excess, planned_gy=fine.eud_gy(eud_a), is_flagged=excess.is_flagged and is_large)
 
 
 def _explained(
@@ -126,14 +208,14 @@ def _trades(patient: Patient, loser: Organ, loss_gy: float, results: tuple[Organ
                 yield Trade(other.organ, gain_gy)
 
 
-def _coverage(level: Level, planned: Dvh, predicted: PredictedDvh) -> Iterator[Coverage]:
-    for percent in COVERAGE_PERCENT:
-        expected_gy, lower_gy = (np.interp(percent, VOLUME_PERCENT, c) for c in (predicted.dose_gy, predicted.lower_gy))
-        least_gy = min(float(lower_gy), level.prescription_gy)
-        yield Coverage(percent, float(planned.dose_at(percent)), float(expected_gy), least_gy)
-
-
-def _gaps(patient: Patient, organs: tuple[OrganResult, ...], dvhs: dict[Part, Dvh]) -> Iterator[str]:
+def _gaps(
+    patient: Patient,
+    dose: Dose,
+    targets: tuple[TargetResult, ...],
+    organs: tuple[OrganResult, ...],
+    others: tuple[OtherResult, ...],
+    dvhs: dict[Part, Dvh],
+) -> Iterator[str]:
     yield from patient.doubts
     yield from (str(missing) for missing in patient.missing if missing.leaves_check_incomplete)
     for result in organs:
@@ -145,3 +227,12 @@ def _gaps(patient: Patient, organs: tuple[OrganResult, ...], dvhs: dict[Part, Dv
             yield f"The hard limit {unknown[0].rule} of {organ.whole.name} could not be evaluated: {cause}."
         elif organ.rules.required and organ.is_spared and organ.optimized and not result.excesses:
             yield f"{organ.whole.name} could not be checked for avoidable dose."
+        yield from contour_gaps(patient, dose, organ.whole.region, result.goals)
+    for goal in (goal for result in targets for goal in result.goals if goal.is_hard_limit and goal.is_met is None):
+        yield f"The hard limit {goal.rule} of {goal.structure} could not be evaluated."
+    for other in (other for other in others if other.rank == "unsafe" and not other.is_body):
+        yield from contour_gaps(patient, dose, other.structure, other.goals)
+    yield from unjudged_tolerances(patient, others)
+    yield from unexplained_structures(patient, others)
+    yield from dose_beyond_grid(patient, dose)
+    yield from slips(patient)

@@ -1,5 +1,6 @@
 """Structures as drawn, and recipes for the regions derived from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -113,6 +114,29 @@ def bounds_mm(region: Region) -> Array:
             return bounds_mm(base) + max(mm, 0) * np.array([[-1], [1]])
         case Intersection(base, _) | Minus(base, _):
             return bounds_mm(base)
+
+
+def drawn_in(region: Region) -> list[Structure]:
+    """The structures whose volume the region is made of, without those that only cut it."""
+    match region:
+        case Structure():
+            return [region]
+        case Union(parts):
+            return [structure for part in parts for structure in drawn_in(part)]
+        case Intersection(base, _) | Minus(base, _) | Margin(base, _):
+            return drawn_in(base)
+
+
+def distinct_names(structures: Sequence[Structure]) -> dict[Structure, str]:
+    """Structures that share a name are numbered in their order, as in 'Cord (1)'."""
+    names, distinct = [structure.name for structure in structures], {}
+    for structure in structures:
+        name, number = structure.name, 0
+        while names.count(structure.name) > 1 and (name in names or name in distinct.values()):
+            number += 1
+            name = f"{structure.name} ({number})"
+        distinct[structure] = name
+    return distinct
 
 
 def recipe(region: Region) -> object:

@@ -11,9 +11,9 @@ from .case import Case, PlannedDose
 from .dvh import Dvh
 from .errors import InputError, Notice
 from .findings import Check
+from .fine_measure import FineMeasure
 from .grid import Dose
 from .methods.base import Method, PriorPlan
-from .metrics import FineMeasure
 from .model import Model, PredictedDvh, Prediction
 from .objective import Objective
 from .organ_objectives import organ_objectives
@@ -142,7 +142,7 @@ def normalization(patient: Patient, dose: Dose) -> tuple[float, tuple[Notice, ..
 
 
 def check(system: PlanSource, forecast: Forecast) -> Check:
-    return check_dose(forecast.patient, forecast.prediction, dose_of(system, forecast.patient))
+    return check_dose(forecast.patient, forecast.prediction, dose_of(system, forecast.patient), forecast.model.method)
 
 
 def dose_of(system: PlanSource, patient: Patient) -> PlannedDose:

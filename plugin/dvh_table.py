@@ -10,7 +10,8 @@ from ..adapters.dicom.dose import is_sum_of_plans
 from ..adapters.dicom.export import Export
 from ..adapters.dicom.sources import find_cases
 from ..core.errors import InputError, Notice
-from ..core.metrics import FineMeasure, Metric, parse_metric
+from ..core.fine_measure import FineMeasure
+from ..core.metrics import Metric, parse_metric
 from ..core.names import listed
 from ..core.prescription import reference_doses_gy
 from ..core.structure import Contours, Structure

@@ -14,8 +14,9 @@ from priorplan.core.calibration import Calibration, correction_factor
 from priorplan.core.case import PlannedDose
 from priorplan.core.dvh import VOLUME_PERCENT
 from priorplan.core.errors import InputError
+from priorplan.core.fine_measure import FineMeasure
 from priorplan.core.methods.base import Estimate
-from priorplan.core.metrics import FineMeasure, parse_metric
+from priorplan.core.metrics import parse_metric
 from priorplan.core.model import PredictedDvh, Prediction
 from priorplan.core.planning.optimizer import optimize
 from priorplan.core.protocol.schema import Protocol

@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist
 
 from priorplan.core.distance import distance_to
 from priorplan.core.dvh import dvh_fine, dvh_on_grid
+from priorplan.core.fine_measure import FineMeasure
 from priorplan.core.grid import Dose, Grid
-from priorplan.core.metrics import FineMeasure, parse_metric
+from priorplan.core.metrics import parse_metric
 from priorplan.core.shapes import ellipsoid, stack_of_ellipses
 from priorplan.core.structure import Contours, Margin, Minus, Occupancy, Structure, Union
 from priorplan.core.voxels import Voxelizer

@@ -9,11 +9,12 @@ import numpy as np
 from ..case import PlannedDose
 from ..dvh import dvh_on_grid
 from ..errors import InputError
+from ..fine_measure import FineMeasure
 from ..geometry import Geometry, geometry_of
 from ..grid import Array
 from ..methods.dose_at_distance import DoseAtDistance
 from ..methods.levels import per_governing_level
-from ..metrics import FineMeasure, parse_metric
+from ..metrics import parse_metric
 from ..patient import Part, Patient
 from ..qa import require_whole_course
 from ..traits import traits_of

@@ -70,6 +70,7 @@ class Predictor(Protocol):
     name: ClassVar[str]
     recipe: ClassVar[int]  # raised whenever the same patient would get another description or estimate
     options: ClassVar[Mapping[str, tuple[str, ...]]]  # what --option may set: the allowed values, the default first
+    knows_beams: ClassVar[bool]  # its dose in unspecified tissue follows the beams, and not the distance alone
 
     @staticmethod
     def describe(patient: Patient, dose: Dose | None) -> Arrays:

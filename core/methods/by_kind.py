@@ -37,6 +37,7 @@ class ByKind:
     name: ClassVar[str]
     recipe: ClassVar[int] = 1
     is_geometric: ClassVar[bool] = True
+    knows_beams: ClassVar[bool] = False
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     organ_model: ClassVar[type[KindModel]]
     tissue_model: ClassVar[type[VoxelModel]] = MedianTable

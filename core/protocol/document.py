@@ -6,13 +6,37 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from .. import units
 from ..errors import InputError
 from ..limits import require_within
 
 _Place = tuple[str | int, ...]
+_TYPED = {"is_typed": True}
+
+
+def is_typed(info: ValidationInfo) -> bool:
+    """Whether a person's file is being read. What a model has stored is opened as it is."""
+    return info.context is _TYPED
+
+
+def typed_within(low: float, high: float, unit: str) -> AfterValidator:
+    def check(value: float, info: ValidationInfo) -> float:
+        if is_typed(info) and not low <= value <= high:
+            raise ValueError(f"{value:g} {unit} is implausible; it should lie between {low:g} and {high:g} {unit}")
+        return value
+
+    return AfterValidator(check)
 
 
 def _quantity(allowed: dict[str, float]) -> BeforeValidator:
@@ -71,7 +95,7 @@ class Document:
 
     def validate(self, schema: type[SectionT]) -> SectionT:
         try:
-            return schema.model_validate(self.data)
+            return schema.model_validate(self.data, context=_TYPED)
         except ValidationError as error:
             # A misspelt key is also a missing one; the spelling is the cause.
             problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

@@ -1,7 +1,7 @@
 """One line of a protocol, such as 'D0.1cc <= 45 Gy'."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..dvh import Dvh
 from ..metrics import Metric, parse_metric, to_gy
@@ -9,6 +9,10 @@ from ..units import NUMBER, format_number, parse_number
 
 _PATTERN = re.compile(rf"([^<>≤≥]+?)\s*(<=|>=|<|>|≤|≥|=)\s*({NUMBER}|table)\s*([a-z%]*)", re.IGNORECASE)
 _SIGNS = {"<": "<=", "≤": "<=", ">": ">=", "≥": ">="}
+MOST_GY = 200.0  # above the centre of any stereotactic target
+_LEAST_GY = 0.9  # under it, a dose in cGy is more likely one in Gy
+_PERCENT_OF_PRESCRIPTION = (2.0, 300.0)
+_MOST_CC, _MOST_RATIO = 100_000.0, 50.0
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,23 @@ class Rule:
         cc = amount / 100 * volume_cc if unit == "%" else amount
         return min(max(volume_cc - cc if metric.kind in ("DC", "CV") else cc, 0), volume_cc)
 
+    def missed_by_gy(self, dvh: Dvh, prescription_gy: float) -> float:
+        """How far the DVH passes the rule's point, along the dose axis. It is 0 for a rule that is no such point."""
+        if self.metric.needs_surroundings or self.metric.kind == "HI":
+            return 0.0
+        hot_cc = dvh.volume_cc if self.metric.kind == "Min" else self.hot_cc(dvh.volume_cc)
+        if hot_cc is None:
+            reached_gy = dvh.eud_gy(self.metric.argument or 1)
+        else:
+            reached_gy = float(dvh.dose_at(100 * hot_cc / dvh.volume_cc))
+        return abs(reached_gy - self.dose_gy(prescription_gy))
+
+    def with_dose(self, dose_gy: float) -> "Rule":
+        """The same rule for another dose, on whichever side of the sign that stands."""
+        if self.metric.is_dose:
+            return Rule(replace(self.metric, unit="Gy"), self.sign, dose_gy)
+        return replace(self, metric=replace(self.metric, argument=dose_gy, argument_unit="Gy"))
+
     def headroom(self, dvh: Dvh, prescription_gy: float) -> float:
         """The factor by which the dose could be scaled and still meet this sparing rule."""
         hot_cc, metric = self.hot_cc(dvh.volume_cc), self.metric
@@ -65,6 +86,25 @@ class Rule:
         else:
             reached_gy = float(dvh.dose_at(100 * hot_cc / dvh.volume_cc)) if hot_cc < dvh.volume_cc else 0.0
         return self.dose_gy(prescription_gy) / reached_gy if reached_gy > 0 else float("inf")
+
+
+def implausible(rule: Rule) -> str | None:
+    """Says why no clinic can mean this rule, if a unit or a decimal point has slipped."""
+    metric, start = rule.metric, f"'{rule}' is implausible"
+    if not metric.is_dose and metric.kind not in ("V", "CV"):
+        return f"{start}: {metric.name} is a ratio, such as 1.2" if rule.value > _MOST_RATIO else None
+    dose, unit = (rule.value, metric.unit) if metric.is_dose else (metric.argument, metric.argument_unit)
+    amount, volume_unit = rule._volume
+    if volume_unit == "cc" and amount > _MOST_CC:
+        return f"{start}: no body is that large"
+    if unit == "%":
+        low, high = _PERCENT_OF_PRESCRIPTION
+        return None if low <= dose <= high else f"{start}: write a share of the prescription like 95 %"
+    if to_gy(dose, unit, None) > MOST_GY:
+        return f"{start}: no plan gives {to_gy(dose, unit, None):g} Gy" + ("; were cGy meant?" if unit == "Gy" else "")
+    if unit == "cGy" and 0 < to_gy(dose, unit, None) < _LEAST_GY:
+        return f"{start}: were Gy meant? If not, write it as {dose / 100:g} Gy"
+    return None
 
 
 def parse_rule(text: object) -> Rule:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -17,8 +17,9 @@ from pydantic import (
 
 from ..case import Beam
 from ..errors import InputError
-from .document import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section
-from .rules import Rule, parse_rule
+from ..names import recognise
+from .document import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section, is_typed, typed_within
+from .rules import MOST_GY, Rule, implausible, parse_rule
 from .vocabulary import Vocabulary
 
 FORMAT = 1
@@ -40,7 +41,9 @@ Distance = Annotated[Mm, Field(le=100)]
 
 class Schedule(Section):
     fractions: Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore, Field(min_length=1)]
-    dose_levels: Annotated[tuple[Annotated[Gy, Field(gt=0)], ...], OneOrMore, Field(min_length=1)]
+    dose_levels: Annotated[
+        tuple[Annotated[Gy, Field(gt=0), typed_within(1, MOST_GY, "Gy")], ...], OneOrMore, Field(min_length=1)
+    ]
 
 
 class Goal(Section):
@@ -59,6 +62,18 @@ class Goal(Section):
             raise ValueError("a rule that says 'table' and the key 'table' go together")
         return self
 
+    @model_validator(mode="after")
+    def _is_plausible(self, info: ValidationInfo) -> Self:
+        if is_typed(info) and (slip := self.slip):
+            raise ValueError(slip)
+        return self
+
+    @property
+    def slip(self) -> str | None:
+        """Says so if a number in it cannot be meant, as when cGy were typed for Gy."""
+        rules = [replace(self.rule, value=value) for value in self.table.values()] or [self.rule]
+        return next(filter(None, map(implausible, rules)), None)
+
     def for_volume(self, volume_cc: float) -> Rule:
         if not self.table:
             return self.rule
@@ -66,11 +81,23 @@ class Goal(Section):
         return replace(self.rule, value=round(float(np.interp(volume_cc, volumes, values)), 2))
 
 
+GoalT = TypeVar("GoalT", bound=Goal)
+
+
+class TargetGoal(Goal):
+    """`levels` says whether it holds for the highest dose level, the lower ones, or all."""
+
+    levels: Annotated[Literal["all", "highest", "lower"], Keyword] = "all"
+
+    def holds_for(self, is_highest: bool) -> bool:
+        return self.levels in ("all", "highest" if is_highest else "lower")
+
+
 class TargetObjective(Section):
     """`dose` is relative to the prescription of each level."""
 
     type: Annotated[Literal["min_dose", "min_dvh", "uniform_dose", "max_dvh", "max_dose"], Keyword]
-    dose: Percent
+    dose: Annotated[Percent, typed_within(20, 300, "%")]
     volume: Annotated[Percent, Field(le=100)] | None = None
     weight: Weight
 
@@ -94,7 +121,8 @@ class Targets(Section):
     level_gap: Distance
     objectives: tuple[TargetObjective, ...]
     lower_levels_max: Ceiling | None = None
-    goals: tuple[Goal, ...] = ()
+    hard_limits: tuple[TargetGoal, ...] = ()
+    goals: tuple[TargetGoal, ...] = ()
 
     @field_validator("objectives")
     @classmethod
@@ -104,10 +132,26 @@ class Targets(Section):
         return objectives
 
 
+class Body(Section):
+    hard_limits: tuple[Goal, ...] = ()
+
+    @field_validator("hard_limits")
+    @classmethod
+    def _limits_spare(cls, limits: tuple[Goal, ...]) -> tuple[Goal, ...]:
+        return _sparing(limits)
+
+
+def _sparing(goals: tuple[Goal, ...]) -> tuple[Goal, ...]:
+    for goal in goals:
+        if not goal.rule.spares or (goal.rule.metric.kind == "EUD" and goal.rule.metric.argument < 1):
+            raise ValueError(f"'{goal.rule}' does not limit an organ's dose; check its sign and metric")
+    return goals
+
+
 class Ring(Section):
     inner: Distance
     outer: Distance
-    max_dose: Percent
+    max_dose: Annotated[Percent, typed_within(0, 300, "%")]
     weight: Weight
 
     @model_validator(mode="after")
@@ -120,8 +164,8 @@ class Ring(Section):
 class NormalTissue(Section):
     """Dose outside the targets falls from `high_dose` at their surface to `low_dose` at `distance`."""
 
-    high_dose: Percent
-    low_dose: Percent
+    high_dose: Annotated[Percent, typed_within(0, 300, "%")]
+    low_dose: Annotated[Percent, typed_within(0, 300, "%")]
     distance: Annotated[Distance, Field(gt=0)]
     weight: Weight
 
@@ -153,10 +197,7 @@ class OrganRules(Section):
     @field_validator("hard_limits", "goals")
     @classmethod
     def _rules_spare(cls, goals: tuple[Goal, ...]) -> tuple[Goal, ...]:
-        for goal in goals:
-            if not goal.rule.spares or (goal.rule.metric.kind == "EUD" and goal.rule.metric.argument < 1):
-                raise ValueError(f"'{goal.rule}' does not limit an organ's dose; check its sign and metric")
-        return goals
+        return _sparing(goals)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -202,7 +243,46 @@ class Push(Section):
 
 class Flags(Section):
     false_alarms: Annotated[Percent, Field(gt=0, le=50)] = 5.0
-    smallest: Gy = 1.0
+    smallest: Annotated[Gy, typed_within(0, 20, "Gy")] = 1.0
+    coverage: Annotated[Percent, Field(le=20)] = 2.0  # of the prescription, below the predicted band
+    tissue: Annotated[Percent, Field(ge=1)] = 20.0  # of the remaining tissue's predicted mean
+
+
+Hot = Annotated[Percent, Field(ge=100, le=400)]
+Cold = Annotated[Percent, Field(le=100)]
+
+
+class Safety(Section):
+    """In percent of the highest prescription, or of a level's own where a level is meant. docs/checking.md has each.
+
+    `tolerances` take the place of the usual ones, for organs that the protocol does not list.
+    """
+
+    hot_spot: Hot = 120.0
+    hot_spot_review: Hot = 115.0
+    outside_targets: Hot = 110.0
+    far_from_targets: Annotated[Percent, Field(ge=20, le=400)] = 95.0
+    lower_levels: Hot = 125.0
+    target_median: Hot = 107.0
+    cold_spot: Cold = 80.0
+    deep_cold_spot: Cold = 65.0
+    coverage_floor: Cold = 93.0
+    tolerances: dict[str, tuple[Goal, ...]] = Field(default_factory=dict)
+
+    @field_validator("tolerances")
+    @classmethod
+    def _name_known_organs(cls, tolerances: dict[str, tuple[Goal, ...]]) -> dict[str, tuple[Goal, ...]]:
+        by_organ = {}
+        for name, goals in tolerances.items():
+            known = recognise(name)
+            if known is None or known.side or known.is_prv:
+                raise ValueError(f"'{name}' is no organ that priorplan knows; give its TG-263 name without a side")
+            by_organ[known.organ] = by_organ.get(known.organ, ()) + _sparing(goals)
+        return by_organ
+
+
+# A prescription to the 60% isodose has a centre of 167%, and one to the 50% isodose of 200%.
+_STEREOTACTIC_SAFETY = {"hot_spot": 200.0, "hot_spot_review": 170.0, "target_median": 200.0}
 
 
 class Protocol(Section):
@@ -226,6 +306,8 @@ class Protocol(Section):
     default_beams: dict[str, Annotated[tuple[DefaultBeam, ...], Field(min_length=1)]] = Field(default_factory=dict)
     weights: Weights = Weights()
     flags: Flags = Flags()
+    safety: Safety = Safety()
+    body: Body = Body()
     names: dict[str, Names] = Field(default_factory=dict)
     vocabulary: Vocabulary | None = None  # added when a protocol is loaded; a model of format 1 has none
 
@@ -244,12 +326,28 @@ class Protocol(Section):
         """The protocol as it was written, which is how a model file stores it."""
         return self._data
 
+    @property
+    def safety_limits(self) -> Safety:
+        """With a hot centre allowed in a stereotactic protocol, unless it sets those limits itself."""
+        unset = {key: value for key, value in _STEREOTACTIC_SAFETY.items() if key not in self.safety.model_fields_set}
+        return self.safety.model_copy(update=unset) if self.stereotactic else self.safety
+
+    @field_validator("safety", "body")
+    @classmethod
+    def _name_known_schedules(cls, section: Safety | Body, info: ValidationInfo) -> Safety | Body:
+        limits = section.tolerances if isinstance(section, Safety) else {"body": section.hard_limits}
+        for owner, goals in limits.items():
+            _check_schedules(owner, goals, info)
+        return section
+
     @field_validator("normalization")
     @classmethod
-    def _sets_a_dose(cls, rule: Rule) -> Rule:
+    def _sets_a_dose(cls, rule: Rule, info: ValidationInfo) -> Rule:
         metric = rule.metric
         if rule.sign != "=" or metric.kind not in ("D", "Mean") or metric.unit != "%" or not rule.value > 0:
             raise ValueError("write it like 'D95% = 100 %'")
+        if is_typed(info) and not 50 <= rule.value <= 200:
+            raise ValueError(f"{rule.value:g} % is implausible; write it like 'D95% = 100 %'")
         return rule
 
     @field_validator("schedules")
@@ -265,7 +363,7 @@ class Protocol(Section):
     def _fit_the_technique(cls, targets: Targets, info: ValidationInfo) -> Targets:
         if info.data.get("stereotactic") and any(item.type == "uniform_dose" for item in targets.objectives):
             raise ValueError("a stereotactic protocol allows a hot centre; remove the uniform_dose objective")
-        _check_schedules("targets", targets.goals, info)
+        _check_schedules("targets", targets.hard_limits + targets.goals, info)
         return targets
 
     @field_validator("organs")
@@ -320,5 +418,5 @@ def _check_schedules(owner: str, goals: tuple[Goal, ...], info: ValidationInfo) 
             raise ValueError(f"{owner}: '{goal.rule}' names the schedule '{goal.schedule}', which is not defined")
 
 
-def in_schedule(goals: tuple[Goal, ...], schedule: str) -> tuple[Goal, ...]:
+def in_schedule(goals: tuple[GoalT, ...], schedule: str) -> tuple[GoalT, ...]:
     return tuple(goal for goal in goals if goal.schedule in (None, schedule))

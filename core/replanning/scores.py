@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from ..case import PlannedDose
+from ..coverage import COVERAGE_PERCENT
 from ..dvh import dvh_fine, dvh_on_grid
 from ..grid import Array, Dose
 from ..metrics import parse_metric
 from ..patient import Patient
-from ..qa import COVERAGE_PERCENT, check_dose
+from ..qa import check_dose
 from ..record import Record
 from ..structure import Minus
 from ..workflow import Forecast, normalization

@@ -59,7 +59,11 @@ def last_apply(state: State, recorded: Mapping[str, Any]) -> LastApply | None:
     cards = [card for card in state.cards if card.checksum == recorded["model"]["checksum"] and card.state != "retired"]
     if not cards:
         return None
-    overrides = {tuple(key): Override(**fields) for key, fields in recorded["overrides"]}
-    tuning = Tuning(recorded["alpha"], recorded["sparing"], overrides)  # pyright: ignore[reportArgumentType]
     card = max(cards, key=lambda card: card.state == "approved")
-    return LastApply(card, Choices.model_validate(recorded["corrections"]), tuning)
+    return LastApply(card, Choices.model_validate(recorded["corrections"]), applied_tuning(recorded))
+
+
+def applied_tuning(recorded: Mapping[str, Any]) -> Tuning:
+    """The planner's changes that are in the plan. There are none before the first Apply."""
+    overrides = {tuple(key): Override(**fields) for key, fields in recorded.get("overrides", ())}
+    return Tuning(recorded.get("alpha"), recorded.get("sparing", {}), overrides)  # pyright: ignore[reportArgumentType]

@@ -138,10 +138,15 @@ class Sitting:
     def check(self) -> None:
         self._set(check=None)
         self.read_again()
-        forecast = self._forecast()
+        forecast = provenance.applied_tuning(self.state.standing.applied_with).tightening(self._forecast())
         check = workflow.check(self._system, forecast)
         self._set(check=check)
-        found = {"result": check.verdict, "flags": check.flags, "incomplete_because": check.gaps}
+        found = {
+            "result": check.verdict,
+            "unsafe": check.is_unsafe,
+            "flags": check.flags,
+            "incomplete_because": check.gaps,
+        }
         unrecorded = self._record(
             "check", provenance.about(self.state, forecast) | found | {"in_plan": self.state.standing.listed}
         )

@@ -27,7 +27,7 @@ def render_report(
         warnings=[notice.text for notice in forecast.notices if notice.serious],
         notes=[notice.text for notice in forecast.notices if not notice.serious],
         check=check,
-        verdict=check and check.verdict,
+        verdict=check and check.headline,
         dvh_plots=list(dvh_plots(forecast, check)),
         boxes=list(_boxes(forecast, check)) if "neighbours" in forecast.model.options else [],
         techniques=Counter(technique for found in similar for technique in found.techniques.tolist()),
@@ -37,10 +37,10 @@ def render_report(
 
 def _boxes(forecast: Forecast, check: Check | None) -> Iterator[tuple[str, Neighbours, Array | None, Sequence[float]]]:
     """Each organ's name, its similar patients, its planned curve, and where that ranks among them."""
-    ranks = {result.organ: result.bin_percentiles for result in check.organs} if check else {}
+    ranks = {result.organ.slot: result.bin_percentiles for result in check.organs} if check else {}
     for organ in forecast.patient.organs:
         if similar := forecast.prediction.dvhs[organ.whole].similar:
             planned = None
-            if check and ranks[organ]:
+            if check and ranks[organ.slot]:
                 planned = check.dvhs[organ.whole].curve_gy() / check.dvhs[forecast.patient.levels[0].whole].dose_at(50)
-            yield organ.whole.name, similar, planned, ranks.get(organ, ())
+            yield organ.whole.name, similar, planned, ranks.get(organ.slot, ())

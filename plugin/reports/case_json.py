@@ -7,9 +7,11 @@ from ...core.avoidable import Place
 from ...core.calibration import BAND
 from ...core.dvh import VOLUME_PERCENT
 from ...core.errors import Notice
-from ...core.findings import Check, OrganResult, TargetResult
+from ...core.findings import Check, OrganResult, StructureRow, TargetResult
 from ...core.goals import GoalResult
 from ...core.objective import Objective, derived
+from ...core.safety.finding import Finding
+from ...core.safety.other_structures import OtherResult
 from ...core.structure import Structure, recipe
 from ...core.workflow import Forecast
 from .pages import encode
@@ -94,23 +96,57 @@ def objective_json(item: Objective) -> dict[str, Any]:
 
 
 def qa_json(forecast: Forecast, check: Check) -> bytes:
-    structures = {result.part.name: _target(result) for result in check.targets}
-    structures |= {result.organ.whole.name: _organ(result, forecast, check) for result in check.organs}
+    entries = {result.part.name: _target(result, check) for result in check.targets}
+    entries |= {result.organ.whole.name: _organ(result, forecast) for result in check.organs}
+    entries |= {result.name: _other(result, check) for result in check.others}
+    tissue = check.tissue
     return encode(
         {
             "flagged": check.is_flagged,
+            "unsafe": check.is_unsafe,
             "complete": check.is_complete,
+            "trial": check.is_trial_dose,
             "agreement_score": check.agreement_score,
             "flags": check.flags,
+            "findings": [_finding(finding) for finding in check.findings],
             "incomplete_because": check.gaps,
             "limits_not_checked": check.unchecked_limits,
             **context_of(forecast),
-            "structures": structures,
+            "remaining_tissue": tissue
+            and {
+                "volume_cc": tissue.volume_cc,
+                "planned_mean_gy": tissue.planned_mean_gy,
+                "predicted_mean_gy": tissue.predicted_mean_gy,
+                "flagged": tissue.finding is not None,
+            },
+            "structures": {row.name: entries[row.name] | _row(row) for row in check.structures},
         }
     )
 
 
-def _target(result: TargetResult) -> dict[str, Any]:
+def _finding(finding: Finding) -> dict[str, Any]:
+    location = finding.location
+    return {
+        "rank": finding.rank,
+        "cause": finding.cause,
+        "structure": finding.structure,
+        "text": finding.text,
+        "excess_gy": finding.excess_gy,
+        "where": location and {"words": location.words, "centre_mm": _point(location.point_mm)},
+    }
+
+
+def _row(row: StructureRow) -> dict[str, Any]:
+    return {
+        "rank": row.worst and row.worst.rank,
+        "volume_cc": row.summary.volume_cc,
+        "planned_mean_gy": row.summary.mean_gy,
+        "planned_max_gy": row.summary.max_gy,
+        "outside_grid_percent": round(100 * row.summary.outside_grid_share, 2),
+    }
+
+
+def _target(result: TargetResult, check: Check) -> dict[str, Any]:
     coverage = {
         f"D{point.volume_percent:g}%[Gy]": {
             "planned_gy": point.planned_gy,
@@ -121,17 +157,27 @@ def _target(result: TargetResult) -> dict[str, Any]:
     }
     return {
         "role": "target",
-        "flagged": result.is_flagged,
-        "limit_broken": False,
+        "flagged": check.worst_in(result.part.name) is not None,
+        "limit_broken": any(goal.is_broken for goal in result.goals),
         "prescription_gy": result.prescription_gy,
         "coverage": coverage,
         "goals": [_goal(goal) for goal in result.goals],
     }
 
 
-def _organ(result: OrganResult, forecast: Forecast, check: Check) -> dict[str, Any]:
+def _other(result: OtherResult, check: Check) -> dict[str, Any]:
+    return {
+        "role": "body" if result.is_body else "other",
+        "flagged": check.worst_in(result.name) is not None,
+        "limit_broken": any(goal.is_broken for goal in result.goals),
+        "recognised_as": result.organ if result.is_certain else None,
+        "goals": [_goal(goal) for goal in result.goals],
+    }
+
+
+def _organ(result: OrganResult, forecast: Forecast) -> dict[str, Any]:
     whole, worst = result.organ.whole, result.worst
-    planned, predicted = check.dvhs[whole], forecast.prediction.dvhs[whole]
+    predicted = forecast.prediction.dvhs[whole]
     return {
         "role": "organ",
         "flagged": result.is_flagged,
@@ -146,7 +192,6 @@ def _organ(result: OrganResult, forecast: Forecast, check: Check) -> dict[str, A
         "percentile": result.percentile,
         "percentile_by_dose_bin": result.bin_percentiles,
         "outside_range": predicted.doubts,
-        "planned_mean_gy": planned.eud_gy(1) if planned.is_known else None,
         "predicted_mean_gy": predicted.dvh.eud_gy(1) if predicted.is_predicted else None,
         "compared_on": result.organ.optimized and result.organ.optimized.name,
         "compared": {
@@ -158,14 +203,17 @@ def _organ(result: OrganResult, forecast: Forecast, check: Check) -> dict[str, A
             for excess in result.excesses
         },
         "outside_body_percent": round(100 * forecast.patient.outside_body_share(whole), 2),
-        "outside_grid_percent": round(100 * planned.uncovered_share, 2),
         "goals": [_goal(goal) for goal in result.goals],
     }
 
 
 def _place(place: Place) -> dict[str, Any]:
-    centre_mm = place.centre_mm and dict(zip("zyx", place.centre_mm, strict=True))
+    centre_mm = place.centre_mm and _point(place.centre_mm)
     return {"planned_dose_gy": place.doses_gy, "sides": place.sides, "centre_mm": centre_mm}
+
+
+def _point(point_mm: tuple[float, ...]) -> dict[str, float]:
+    return dict(zip("zyx", point_mm, strict=True))
 
 
 def _goal(goal: GoalResult) -> dict[str, Any]:

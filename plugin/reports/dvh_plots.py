@@ -50,9 +50,8 @@ class DvhPlot:
 def dvh_plots(forecast: Forecast, check: Check | None, planned: Mapping[Part, Dvh] | None = None) -> Iterator[DvhPlot]:
     """`planned` shows a plan that has not been checked."""
     patient, predicted = forecast.patient, forecast.prediction.dvhs
-    planned = check.dvhs if check else {part: dvh for part, dvh in (planned or {}).items() if dvh.is_known}
-    flagged = {result.part for result in check.targets if result.is_flagged} if check else set()
-    flagged |= {r.organ.whole for r in check.organs if r.is_flagged or r.broken_limits} if check else set()
+    planned = {part: dvh for part, dvh in (check.fine_dvhs if check else planned or {}).items() if dvh.is_known}
+    flagged = {part for part in patient.parts if check and check.worst_in(part.name)}
     hottest = [dvh.dose_gy[0] for dvh in (*predicted.values(), *planned.values()) if len(dvh.dose_gy)]
     top_gy = 1.04 * max(*hottest, patient.prescription_gy)
 
@@ -60,18 +59,18 @@ def dvh_plots(forecast: Forecast, check: Check | None, planned: Mapping[Part, Dv
         dvh = predicted[part]
         outline = np.r_[dvh.lower_gy, dvh.upper_gy[::-1]], np.r_[VOLUME_PERCENT, VOLUME_PERCENT[::-1]]
         traces = list(_predicted(dvh, patient.prescription_gy))
-        if part in planned and planned[part].is_known:
+        if part in planned:
             colour = colours.FLAGGED if part in flagged else colours.PLANNED
             traces.append(Trace(planned[part].curve_gy(), VOLUME_PERCENT, colour, "-"))
         traces += [mark for mark in marks if mark.dose_gy[0] <= top_gy]
         return DvhPlot(part, part in flagged, (low_gy, top_gy), Trace(*outline, colours.BAND, "-"), tuple(traces))
 
-    for organ in sorted(patient.organs, key=lambda organ: organ.whole not in flagged):
-        yield plot(organ.whole, list(_marks(patient, organ)), 0)
+    plots = [plot(organ.whole, list(_marks(patient, organ)), 0) for organ in patient.organs]
     for level in patient.levels:
         for part in level.targets:
             median_gy = float(planned[part].dose_at(50)) if part in planned else level.prescription_gy
-            yield plot(part, [], 0.6 * min(level.prescription_gy, median_gy))
+            plots.append(plot(part, [], 0.6 * min(level.prescription_gy, median_gy)))
+    yield from sorted(plots, key=lambda each: check.by_gravity(each.part.name) if check else 0)
 
 
 def _predicted(dvh: PredictedDvh, prescription_gy: float) -> Iterator[Trace]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QLabel, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QLabel, QTableWidgetItem, QTabWidget, QWidget
 
 from ...core.analysis import self_test
-from ...core.findings import OrganResult
+from ...core.findings import OrganResult, StructureRow
 from ...core.goals import GoalResult
 from ..clinic.state import State
 from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down, reworded
@@ -21,27 +21,41 @@ class CheckPage(QWidget):
             "organs", ["Organ", "Mean (Gy)", "Predicted", "EUD (Gy)", "Predicted", "Avoidable", "Result"]
         )
         self._goals = Table("goals", ["Structure", "Limit or goal", "Achieved", "Result"])
-        self.setLayout(down(self._verdict, (self._organs, 2), (self._goals, 3)))
+        self._structures = Table("all structures", ["Structure", "Taken for", "cc", "Mean (Gy)", "Max (Gy)", "Finding"])
+        tables = QTabWidget()
+        tables.addTab(self._goals, "Limits and goals")
+        tables.addTab(self._structures, "All structures")
+        self.setLayout(down(self._verdict, (self._organs, 2), (tables, 3)))
 
     def show_state(self, state: State) -> None:
         check = state.check
-        self._organs.fill([_organ(result) for result in check.organs] if check else [])
+        self._organs.fill([_organ(result) for result in check.organs_by_gravity] if check else [])
         self._goals.fill([_goal(goal) for goal in check.goals] if check else [])
+        self._structures.fill([_structure(row) for row in check.structures] if check else [])
         if check is None:
             self._verdict.say(
                 "Not checked. Check plan compares the plan's dose with the prediction and the limits.", "info"
             )
             return
-        lines = [*check.gaps, *check.flags, *check.remarks]
-        tone = "error" if check.is_flagged else "pass" if check.is_complete else "caution"
-        self._verdict.say("\n".join([check.verdict, *(f"• {reworded(line)}" for line in lines)]), tone)
+        lines = [f"• {reworded(line)}" for line in (*check.reasons, *check.remarks)]
+        tone = "error" if check.is_unsafe else "caution" if check.reasons else "pass"
+        self._verdict.say("\n".join([check.headline, *lines]), tone)
 
 
 def _organ(result: OrganResult) -> list[str | QTableWidgetItem]:
     numbers = [gy for excess in result.excesses for gy in (excess.planned_gy, excess.predicted_gy)]
     shown = [f"{gy:.1f}" for gy in (*numbers, result.worst.avoidable_gy)] if result.worst else ["–"] * 5
-    colour = RED if result.is_flagged or result.broken_limits else _GREEN if result.excesses else _AMBER
+    colour = RED if result.broken_limits else _GREEN if result.excesses and not result.is_flagged else _AMBER
     return [(result.organ.optimized or result.organ.whole).name, *shown, cell(result.outcome, colour=colour)]
+
+
+def _structure(row: StructureRow) -> list[str | QTableWidgetItem]:
+    summary = row.summary
+    numbers = [
+        "–" if value is None else f"{value:.1f}" for value in (summary.volume_cc, summary.mean_gy, summary.max_gy)
+    ]
+    colour = RED if row.worst and row.worst.rank == "unsafe" else _AMBER
+    return [row.name, row.role, *numbers, cell(row.outcome, colour=colour)]
 
 
 def _goal(goal: GoalResult) -> list[str | QTableWidgetItem]:
@@ -51,7 +65,7 @@ def _goal(goal: GoalResult) -> list[str | QTableWidgetItem]:
         goal.structure,
         rule,
         achieved,
-        cell(goal.outcome, colour={"Met": _GREEN, "Broken": RED}.get(goal.outcome, _AMBER)),
+        cell(goal.outcome, colour={"Met": _GREEN, "Within 0.5%": _GREEN, "Broken": RED}.get(goal.outcome, _AMBER)),
     ]
 
 

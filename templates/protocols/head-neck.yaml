@@ -14,7 +14,7 @@ mean_push: {dose: 25 %, weight: 30 %}  # light pulls, which are not meant to be 
 max_push: {dose: 25 %, weight: 15 %}
 goal_reach: 25 %
 weights: {critical: 60, low: 10, hard_limit: 2000}
-normalization: D95% = 99 %
+normalization: D95% = 100 %
 
 targets:
   aliases: [PTV]
@@ -28,7 +28,8 @@ targets:
   goals:
     - {rule: D95% >= 100 %, source: ASTRO DVH Compendium 2026}
     - {rule: D99% >= 95 %, source: OpenKBP-Opt}
-    - {rule: D0.03cc <= 112 %, source: ASTRO DVH Compendium 2026}
+    - {rule: D0.03cc <= 112 %, levels: highest, source: ASTRO DVH Compendium 2026}
+    - {rule: D2% <= 120 %, levels: lower, source: Ours; nine in ten of OpenKBP's training plans meet it}
 
 rings:
   - {inner: 0 mm, outer: 5 mm, max_dose: 102 %, weight: 1000}

@@ -22,7 +22,7 @@ targets:
     - {type: max_dose, dose: 105 %, weight: 200}
   goals:
     - {rule: D95% >= 100 %, source: ASTRO DVH Compendium 2026}
-    - {rule: D0.03cc <= 120 %, source: RTOG 0617}
+    - {rule: D0.03cc <= 120 %, levels: highest, source: RTOG 0617}
 
 rings:
   - {inner: 5 mm, outer: 15 mm, max_dose: 90 %, weight: 20}

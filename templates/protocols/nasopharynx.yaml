@@ -23,7 +23,8 @@ targets:
   goals:
     - {rule: D95% >= 100 %, source: RTOG 0225}
     - {rule: D99% >= 93 %, source: RTOG 0225}
-    - {rule: V110% <= 20 %, source: RTOG 0225}
+    - {rule: V110% <= 20 %, levels: highest, source: RTOG 0225}
+    - {rule: V77Gy <= 20 %, levels: lower, source: RTOG 0225}
 
 rings:
   - {inner: 5 mm, outer: 15 mm, max_dose: 90 %, weight: 20}

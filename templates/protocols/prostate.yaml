@@ -27,7 +27,7 @@ targets:
   lower_levels_max: {dose: 98 %, weight: 2000}  # of the highest prescription
   goals:
     - {rule: D95% >= 100 %, source: ASTRO DVH Compendium 2026}
-    - {rule: D2% <= 110 %, source: ASTRO DVH Compendium 2026}
+    - {rule: D2% <= 110 %, levels: highest, source: ASTRO DVH Compendium 2026}
 
 rings:
   - {inner: 5 mm, outer: 15 mm, max_dose: 90 %, weight: 100}

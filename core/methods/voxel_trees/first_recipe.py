@@ -73,6 +73,7 @@ def _features(patient: Patient) -> Features:
 class FirstVoxelTrees:
     name: ClassVar[str] = "voxel-trees"
     recipe: ClassVar[int] = 1
+    knows_beams: ClassVar[bool] = True
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     voxel_trees: Trees

@@ -36,6 +36,7 @@ class VoxelTrees:
     name: ClassVar[str] = "voxel-trees"
     recipe: ClassVar[int] = 2
     is_geometric: ClassVar[bool] = False
+    knows_beams: ClassVar[bool] = True
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     committee: Committee

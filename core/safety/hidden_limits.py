@@ -1,0 +1,127 @@
+"""Finds where a broken limit could be hidden: in a gap of the contours, under an unknown name, or beyond the grid."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+
+from ..case import UNREADABLE
+from ..goals import GoalResult
+from ..grid import Array, Dose
+from ..names import is_helper_name, is_implant, listed, recognise
+from ..patient import Patient
+from ..protocol.schema import in_schedule
+from ..structure import Intersection, Region, Structure, bounds_mm, drawn_in, expand
+from .locating import on_patient_grid
+from .other_structures import OtherResult
+from .tolerances import tolerances_of
+
+_CORDS = ("SpinalCord", "SpinalCanal")
+_CONTINUING_A_CORD = ("Brainstem", "Brain", "CaudaEquina", *_CORDS)
+_BEYOND_END_MM = 20.0
+_WITHIN_TARGETS, _DRAWING_MM = 0.9, 3.0
+_HOT_AT_EDGE = 0.8  # of the prescription
+
+
+def contour_gaps(patient: Patient, dose: Dose, region: Region, limits: Sequence[GoalResult]) -> list[str]:
+    """Says where the organ lacks contours, if the dose there reaches the level that one of its limits names.
+
+    The outlines on both sides of a gap stand in for those that are missing. A cord is also followed beyond its ends.
+    """
+    levels_gy = [limit.rule.dose_gy(patient.prescription_gy) for limit in limits if limit.is_hard_limit]
+    if not levels_gy:
+        return []
+    gy, z_mm, half_mm = on_patient_grid(patient, dose), patient.grid.centres_mm(0), patient.grid.spacing_mm[0] / 2
+    for structure in drawn_in(region):
+        for planes, outline in _uncontoured(patient, structure):
+            if (hottest_gy := float(gy[planes][:, outline].max(initial=0))) > min(levels_gy):
+                low, high = z_mm[planes][0] - half_mm, z_mm[planes][-1] + half_mm
+                return [
+                    f"{structure.name} has no contours from z = {low:z.0f} to {high:z.0f} mm, where the dose in line "
+                    f"with it reaches {hottest_gy:.1f} Gy. That may hide a broken limit. Complete the contours."
+                ]
+    return []
+
+
+def _uncontoured(patient: Patient, structure: Structure) -> Iterator[tuple[slice, Array]]:
+    """Runs of planes of the patient's grid, each with a mask (y, x) of where the structure would lie in them."""
+    share = patient.voxelizer.share(structure)
+    held = np.flatnonzero(share.any((1, 2)))
+
+    def outline(plane: int) -> Array:
+        return share[plane] >= share[plane].max() / 2
+
+    for below, above in pairwise(held):
+        if above > below + 1:
+            yield slice(below + 1, above), outline(below) | outline(above)
+    if held.size and (known := recognise(structure.name)) and known.organ in _CORDS and not known.is_prv:
+        planes = round(_BEYOND_END_MM / patient.grid.spacing_mm[0])
+        others = [s for s in patient.case.structures if s is not structure and _continues_a_cord(s)]
+        for end, run in (
+            (held[0], slice(max(held[0] - planes, 0), held[0])),
+            (held[-1], slice(held[-1] + 1, held[-1] + 1 + planes)),
+        ):
+            around = np.asarray(binary_dilation(outline(end)), bool)
+            if not any(patient.voxelizer.share(other)[run][:, around].any() for other in others):
+                yield run, outline(end)
+
+
+def _continues_a_cord(structure: Structure) -> bool:
+    known = recognise(structure.name)
+    return known is not None and known.organ in _CONTINUING_A_CORD and not known.is_prv
+
+
+def unexplained_structures(patient: Patient, others: Sequence[OtherResult]) -> Iterator[str]:
+    """An organ with a hard limit is absent, and a structure whose name says nothing gets more than that limit."""
+    unknown = [other for other in others if _is_unexplained(patient, other.structure)]
+    for missing in patient.missing:
+        limits = in_schedule(missing.rules.hard_limits, patient.schedule)
+        if not limits or missing.is_ruled_out or missing.rules.prv_of or missing.leaves_check_incomplete:
+            continue
+        level_gy = min(limit.rule.dose_gy(patient.prescription_gy) for limit in limits)
+        hot = [other for other in unknown if other.summary.hottest_known_gy > level_gy]
+        if names := [other.name for other in hot if not _lies_in_targets(patient, other.structure)]:
+            yield (
+                f"{missing.slot} was not found, and {listed(names)} gets more than the {level_gy:g} Gy of its hard "
+                f"limit. If that is the organ, say --match {missing.slot}=NAME; if not, --match {missing.slot}=none."
+            )
+
+
+def _is_unexplained(patient: Patient, structure: Structure) -> bool:
+    name = structure.name
+    is_named = recognise(name) is not None or is_helper_name(name) or is_implant(name)
+    return structure.role == "other" and structure is not patient.body and not is_named
+
+
+def _lies_in_targets(patient: Patient, structure: Structure) -> bool:
+    """As markers and tumour volumes do, under whatever name."""
+    inside_cc = patient.voxelizer.volume_cc(Intersection(structure, expand(patient.all_targets, _DRAWING_MM)))
+    return inside_cc >= _WITHIN_TARGETS * patient.voxelizer.volume_cc(structure)
+
+
+def unjudged_tolerances(patient: Patient, others: Sequence[OtherResult]) -> Iterator[str]:
+    """Critical organs outside the protocol that could not be read, or that leave the dose grid near their tolerance."""
+    for other in (other for other in others if other.is_certain and other.rank == "unsafe"):
+        for goal in (goal for goal in other.goals if goal.is_met is None):
+            if other.summary.hottest_known_gy > goal.rule.dose_gy(patient.prescription_gy) / 2:
+                yield f"{other.name} leaves the dose grid, so its limit {goal.rule} cannot be judged. Enlarge the grid."
+    for name, reason in patient.case.passed_over:
+        known = recognise(name) if reason == UNREADABLE else None
+        if known and any(t.rank == "unsafe" for t in tolerances_of(known.organ, patient.protocol, patient.fractions)):
+            yield f"{name} is {UNREADABLE}, so its dose is not known. Export it on the planning CT's slices."
+
+
+def dose_beyond_grid(patient: Patient, dose: Dose) -> Iterator[str]:
+    """The body goes on beyond a face of the dose grid, on which the dose is still high."""
+    body_mm, grid = bounds_mm(patient.body), dose.grid
+    in_body = patient.grid.window_around(grid.bounds_mm).take(patient.in_body, patient.grid.window)
+    for axis in range(3):
+        for end, face in enumerate((0, -1)):
+            beyond_mm = (2 * end - 1) * (body_mm[end, axis] - grid.bounds_mm[end, axis])
+            hottest_gy = float(dose.gy.take(face, axis)[in_body.take(face, axis)].max(initial=0))
+            if beyond_mm > grid.spacing_mm[axis] and hottest_gy > _HOT_AT_EDGE * patient.prescription_gy:
+                yield (
+                    f"The dose grid ends inside the body, at {'zyx'[axis]} = {grid.bounds_mm[end, axis]:z.0f} mm, "
+                    f"where the dose is still {hottest_gy:.1f} Gy. A hot spot may lie beyond it. Enlarge the grid."
+                )
