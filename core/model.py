@@ -9,6 +9,7 @@ from .calibration import FEWEST_PLANS, Accuracy, Calibration, Measure, calibrati
 from .dvh import Dvh
 from .errors import InputError, Notice
 from .grid import Array, Dose
+from .landmarks import Anatomies
 from .methods.base import Estimate, Predictor, Subject, subject_of
 from .patient import Part, Patient
 from .peers import NEIGHBOURS, Neighbours, Peers
@@ -84,7 +85,10 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`anatomies` are digests of the training cases. `checksum` is that of the content in the model's file."""
+    """`checksum` is that of the content in the model's file.
+
+    The training cases are known by the digests in `anatomies` and, if trained in format 2, by their `landmarks`.
+    """
 
     protocol: Protocol
     method: Predictor
@@ -94,6 +98,7 @@ class Model:
     range: ModelRange
     peers: Peers
     anatomies: tuple[str, ...]
+    landmarks: Anatomies
     decisions: tuple[Decision, ...] = ()
     checksum: str = ""
 
@@ -113,6 +118,8 @@ class Model:
             raise InputError(f"The model was {self.decision}. Use the model that replaced it.")
         traits = traits_of(patient)
         doubts = [*self._other_regime(patient, traits, any_regime), *self.range.doubts(traits)]
+        # These widen no band, since an assumption must not change what a stored model predicts.
+        assumed = self.range.assumed_doubts(traits)
         subject = subject_of(patient, type(self.method))
         estimates = self.method.estimate(subject)
         make_dose = partial(self.method.dose, patient, estimates)
@@ -130,7 +137,7 @@ class Model:
                 Estimate(relative.curve * gy, relative.spread * gy * (WIDENING if outside else 1), relative.points),
                 patient.voxels(part).volume_cc,
                 calibration_for(part.key, self.calibrations),
-                outside,
+                (*outside, *assumed),
                 self.peers.nearest(subject.parts[part.name], int(self.options.get("neighbours", NEIGHBOURS))),
             )
         concerned = [(", ".join(part.whole.name for part in (*patient.organs, *patient.levels)), doubts)]
@@ -140,7 +147,10 @@ class Model:
             for names, found in concerned
             if found
         ]
-        was_trained_on = traits.anatomy in self.anatomies
+        if assumed:
+            text = "This model does not record its plans' machines and beam angles; one that is trained again does."
+            notices.append(Notice(f"Outside the model's range, for {'; '.join(assumed)}. {text}", True))
+        was_trained_on = traits.anatomy in self.anatomies or bool(self.landmarks.same_as(traits.landmarks))
         notices += self._caveats(was_trained_on)
         return Prediction(dvhs, dose and dose.on(patient.dose_grid), tuple(notices), was_trained_on, make_dose)
 

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from .approval import Decision, in_force
 from .calibration import FALSE_ALARMS, POOLED, Calibration
 from .errors import InputError
+from .landmarks import Anatomies
 from .limits import require_within
 from .methods import method_named, stored_method
 from .model import Model, Validation
@@ -24,11 +25,12 @@ from .proposal import ModelCard
 from .protocol.schema import Protocol
 from .ranges import ModelRange
 from .record import Record
-from .reference import TOLERANCE, reference_curves
+from .reference import reference_curves, require_reproduced
 from .training import Learner
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _DECISIONS, _REFERENCE, _PEERS = "model.json", "decisions.json", "reference", "similar"
+_LANDMARKS = "landmarks"
 _DECISION_LIST = TypeAdapter(tuple[Decision, ...])
 _DIGEST_BYTES = 64
 
@@ -63,7 +65,8 @@ def encode_model(model: Model) -> bytes:
         _DECISIONS: _DECISION_LIST.dump_json(model.decisions),
     }
     reference = {_REFERENCE: reference_curves(model.method, model.protocol)}
-    for name, array in (model.method.arrays() | model.peers.arrays(_PEERS) | reference).items():
+    arrays = model.method.arrays() | model.peers.arrays(_PEERS) | model.landmarks.arrays(_LANDMARKS) | reference
+    for name, array in arrays.items():
         buffer = BytesIO()
         np.save(buffer, array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
@@ -169,12 +172,7 @@ def _decode(members: dict[str, bytes]) -> Model:
     if POOLED not in manifest.calibrations:
         raise ValueError("it has no calibration")
     protocol, method = Protocol.model_validate(manifest.protocol), predictor.from_arrays(arrays)
-    shift = np.abs(reference_curves(method, protocol) - arrays[_REFERENCE]).mean()
-    if not shift <= TOLERANCE:
-        raise InputError(
-            f"this installation does not reproduce its reference prediction (off by {shift:.1%} of the prescription). "
-            "Use the installation that it was commissioned with, or train and commission it again."
-        )
+    require_reproduced(method, protocol, arrays[_REFERENCE], learner.method.is_geometric)
     return Model(
         protocol,
         method,
@@ -184,6 +182,7 @@ def _decode(members: dict[str, bytes]) -> Model:
         manifest.range,
         Peers.from_arrays(arrays, _PEERS),
         manifest.anatomies,
+        Anatomies.from_arrays(arrays, _LANDMARKS) if manifest.format > 1 else Anatomies.of([]),
         decisions,
         checksum,
     )

@@ -6,6 +6,7 @@ Model files depend on this phantom as it is.
 import numpy as np
 
 from .case import Beam, Case, Prescription
+from .errors import InputError
 from .grid import Array, Grid
 from .matching import slots_of
 from .methods.base import Predictor, subject_of
@@ -15,9 +16,23 @@ from .protocol.schema import Protocol
 from .shapes import cylinder, ellipsoid
 from .structure import Structure
 
-# In shares of the prescription, on average. Processors round differently, and the quick plans carry that on.
-TOLERANCE = 0.003
+# Mean shifts, in shares of the prescription. Processors round differently and sort equal doses differently: that moves
+# one curve by up to 0.0024 with a beam model and 0.0028 without. An aperture 2.5 mm wider moves one by 0.0037 or more.
+_OVERALL, _ONE_WITH_BEAMS, _ONE_WITHOUT = 0.003, 0.0035, 0.007
 _SLICE_MM = 4.0
+
+
+def require_reproduced(method: Predictor, protocol: Protocol, stored: Array, is_geometric: bool) -> None:
+    """Judges each structure's curve and spread apart, so that a shift in one is not lost among the others."""
+    curves = reference_curves(method, protocol)
+    if curves.shape != stored.shape:
+        raise ValueError("its reference prediction is malformed")
+    shifts = np.abs(curves - stored).mean(-1)
+    if not (shifts.mean() <= _OVERALL and shifts.max() <= (_ONE_WITHOUT if is_geometric else _ONE_WITH_BEAMS)):
+        raise InputError(
+            f"this installation does not reproduce its reference prediction (a structure is off by {shifts.max():.1%} "
+            "of the prescription). Use the installation that it was commissioned with, or train and commission it anew."
+        )
 
 
 def reference_curves(method: Predictor, protocol: Protocol) -> Array:

@@ -7,8 +7,10 @@ from hashlib import sha256
 
 from .calibration import FEWEST_PLANS, calibrate
 from .case import PlannedDose
+from .cohort import patients_of
 from .dvh import dvh_on_grid
 from .errors import InputError, Notice
+from .landmarks import Anatomies
 from .methods.base import Method, PriorPlan, Progress, subject_of
 from .model import Model, Validation
 from .patient import Patient
@@ -75,22 +77,14 @@ def describe_plan(name: str, patient: Patient, planned: PlannedDose, method: typ
 
 def in_order(plans: Sequence[PriorPlan]) -> tuple[list[PriorPlan], list[int]]:
     """Ordered by content, so that files' names and order change nothing; and each plan's patient, as a number."""
-    from scipy.cluster.hierarchy import DisjointSet
-
     plans = sorted(plans, key=lambda plan: sha256(b"".join(c.tobytes() for c in plan.achieved.values())).digest())
-    # One patient has one ID, or the same anatomy under two: a library and its exports, or two anonymizations.
-    marks = [[f"anatomy {plan.traits.anatomy}", *[f"ID {plan.patient_id}"] * bool(plan.patient_id)] for plan in plans]
-    groups = DisjointSet(mark for own in marks for mark in own)
-    for own in marks:
-        groups.merge(own[0], own[-1])
-    owners = [groups[own[0]] for own in marks]
-    numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
-    if len(numbers) < FEWEST_PLANS:
+    patients = patients_of(plans)
+    if (count := len(set(patients))) < FEWEST_PLANS:
         raise InputError(
             f"Training needs usable plans of at least {FEWEST_PLANS} patients, told apart by ID and anatomy; "
-            f"there {'is' if len(numbers) == 1 else 'are'} {len(numbers)}."
+            f"there {'is' if count == 1 else 'are'} {count}."
         )
-    return plans, [numbers[owner] for owner in owners]
+    return plans, patients
 
 
 def _without(plan: PriorPlan, organs: Iterable[str]) -> PriorPlan:
@@ -130,4 +124,5 @@ def train_model(
     )
     anatomies = tuple(sorted({plan.traits.anatomy for plan in plans}))
     peers = Peers.of(plans).at_most(MOST_PEERS)
-    return Model(protocol, fitted, learner.options, calibrations, validation, ModelRange.of(plans), peers, anatomies)
+    seen, landmarks = ModelRange.of(plans), Anatomies.of([plan.traits.landmarks for plan in plans])
+    return Model(protocol, fitted, learner.options, calibrations, validation, seen, peers, anatomies, landmarks)

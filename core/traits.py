@@ -4,7 +4,10 @@ from hashlib import sha256
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
+from .delivery import Delivery
+from .landmarks import Landmarks, landmarks_of
 from .names import is_implant
 from .patient import Patient
 from .record import Record
@@ -17,7 +20,7 @@ _LEAST_SIDE_SHARE = 0.1
 
 
 class Traits(Record):
-    """`anatomy` is a digest of the extent of the body, targets and organs; it tells nothing about the patient."""
+    """`anatomy` is a digest of the extent of the body, targets and organs; stored models know their cases by it."""
 
     prescription_gy: float
     lowest_level_percent: float
@@ -27,6 +30,8 @@ class Traits(Record):
     is_one_sided: bool
     has_implant: bool
     anatomy: str
+    landmarks: Landmarks = Field(default_factory=dict)
+    delivery: Delivery | None = None
 
     @property
     def fraction_gy(self) -> float:
@@ -57,4 +62,6 @@ def traits_of(patient: Patient) -> Traits:
         is_one_sided=min(sides) < _LEAST_SIDE_SHARE * max(sides),
         has_implant=any(is_implant(structure.name) for structure in patient.case.structures),
         anatomy=sha256(np.sort([bounds_mm(each).round(2) + 0.0 for each in drawn], None).tobytes()).hexdigest()[:16],
+        landmarks=landmarks_of(patient),
+        delivery=Delivery.of(patient.case),
     )

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..adapters.dicom.files import without_file_names
 from ..core.analysis.library_review import ON_SPARING
+from ..core.cohort import misfits, mixtures, repeated_patients
 from ..core.errors import InputError
 from ..core.methods import method_named
 from ..core.methods.base import Method, PriorPlan, Progress, no_progress
@@ -69,26 +71,47 @@ def learners_for(methods: Sequence[str], options: Sequence[str] = (), refine: bo
 def read_plans(
     members: Sequence[Member], protocol: Protocol, method: type[Method] | None, progress: Progress, tell: Tell
 ) -> tuple[list[PriorPlan], list[Refusal]]:
-    """A case that cannot be used is passed over, and told at once."""
-    plans, refusals, shelf, count = [], [], Shelf(), len(members)
-    if count > PLANS_IN_FULL:
-        tell(
-            "Note",
-            f"each of these {count} plans is used with a sample of its voxels, as there are over {PLANS_IN_FULL}.",
-        )
+    """A case that cannot be used, or does not belong with the others, is passed over and told."""
+    refusals: list[Refusal] = []
 
-    def read(member: Member) -> PriorPlan:
-        return as_one_of(count, member.prior_plan(protocol, method), method)
+    def refuse(member: Member, reason: str) -> None:
+        Refusal(member.name, reason).told(tell)
+        refusals.append(Refusal(member.name, without_file_names(reason, member.paths)))
 
-    for _, result in run_stage("Reading plans", read, members, progress):
-        if isinstance(result, Refusal):
-            refusals.append(result.told(tell))
-        else:
-            plans.append(replace(result, subject=replace(result.subject, own=shelf.keep(result.subject.own))))
-            for notice in result.notices:
-                tell(result.name, notice.text)
-    if count > _MANY_PLANS:
+    def read_all(stage: str, some: Sequence[Member]) -> Iterator[tuple[PriorPlan, Member]]:
+        shelf, count = Shelf(), len(some)
+
+        def read(member: Member) -> PriorPlan:
+            return as_one_of(count, member.prior_plan(protocol, method), method)
+
+        for member, result in run_stage(stage, read, some, progress):
+            if isinstance(result, Refusal):
+                refuse(member, result.reason)
+            else:
+                yield replace(result, subject=replace(result.subject, own=shelf.keep(result.subject.own))), member
+
+    found: dict[PriorPlan, Member] = {}
+    for plan, member in read_all("Reading plans", members):
+        found[plan] = member
+        for notice in plan.notices:
+            tell(plan.name, notice.text)
+    for text in mixtures([plan.traits for plan in found]):
+        tell("Note", text)
+    for plan, reason in misfits(list(found), protocol).items():
+        refuse(found.pop(plan), reason)
+    if len(members) > max(len(found), PLANS_IN_FULL):
+        # They were thinned as if every case were usable, which is only known once all are read.
+        usable = list(found.values())
+        found.clear()
+        found.update(read_all("Reading the usable plans again", usable))
+    plans = list(found)
+    if len(plans) > PLANS_IN_FULL:
+        sampled = f"each of these {len(plans)} plans is used with a sample of its voxels"
+        tell("Note", f"{sampled}, as there are over {PLANS_IN_FULL}.")
+    if len(members) > _MANY_PLANS:
         release_workers()
+    for text in repeated_patients(plans):
+        tell("Note", text)
     return plans, refusals
 
 

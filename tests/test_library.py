@@ -163,8 +163,8 @@ def test_rule_11_boosts_replans_and_compromised_coverage_are_marked(library, cas
 def test_a_newer_library_is_refused_by_name(library):
     with closing(sqlite3.connect(library / "library.sqlite")) as database:
         assert database.execute("PRAGMA journal_mode").fetchone() == ("delete",)
-        database.execute("PRAGMA user_version = 2")
-    assert run("library", "list", library).is_refusal("format 2", "newer")
+        database.execute("PRAGMA user_version = 3")
+    assert run("library", "list", library).is_refusal("format 3", "newer")
 
 
 KILLED_IN_TRANSACTION = """

@@ -139,7 +139,7 @@ def test_a_model_runs_no_code_and_writes_no_file(members, load, tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"format": 2}, "format 2, from a newer"), ({"recipe": 9}, "newer"), ({"method": "x"}, "'x'")]
+    ("change", "cause"), [({"format": 3}, "format 3, from a newer"), ({"recipe": 9}, "newer"), ({"method": "x"}, "'x'")]
 )
 def test_a_newer_model_is_refused_by_name(members, case, tmp_path, change, cause):
     (tmp_path / "new.model").write_bytes(with_manifest(members, **change))
@@ -149,7 +149,16 @@ def test_a_newer_model_is_refused_by_name(members, case, tmp_path, change, cause
     assert not (tmp_path / "out").exists()
 
 
-def test_a_changed_engine_cannot_shift_a_model_in_silence(model_path, monkeypatch):
-    monkeypatch.setattr(inputs, "_BEAM", replace(inputs._BEAM, wide_share=0.3))
+@pytest.mark.parametrize("change", [{"wide_share": 0.3}, {"aperture_margin_mm": 10}], ids=["scatter", "aperture"])
+def test_a_changed_engine_cannot_shift_a_model_in_silence(model_path, monkeypatch, change):
+    monkeypatch.setattr(inputs, "_BEAM", replace(inputs._BEAM, **change))
     with pytest.raises(InputError, match="does not reproduce its reference prediction"):
         load_model(model_path)
+
+
+@pytest.mark.parametrize(("place", "gy"), [((4, 0), 3.2), ((0, 0), -0.5), ((7, 1), 0.5), ((3, 0, 50), np.nan)])
+def test_each_structure_of_the_reference_is_judged_apart(members, load, place, gy):
+    curves = np.load(io.BytesIO(members["reference.npy"]))
+    curves[place] += gy / 78
+    with pytest.raises(InputError, match="does not reproduce its reference prediction"):
+        load(seal(members | {"reference.npy": as_npy(curves)}))

@@ -1,12 +1,17 @@
 """Files in each released format, made from synthetic prostate phantoms, open whole and predict what they did."""
 
+import os
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
-from running import ROOT, read, run
+from building import editing
+from running import ROOT, read, run, run_apart
 
+from priorplan.core.library.store import Library
 from priorplan.core.methods import METHODS
+from priorplan.core.model_file import load_model
 from priorplan.plugin.protocols import load_protocol
 
 
@@ -31,3 +36,56 @@ def test_a_stored_library_and_protocol_open(stored, model_path, tmp_path):
     assert run("check", stored / "library", "--model", model_path, "-o", tmp_path).status in (0, 1)
     assert run("model", "show", stored / "voxel-trees.model", "--json").json["state"] == "approved"
     assert load_protocol(stored / "protocol.yaml").organs["Rectum"].eud_a == 8.3
+
+
+def test_stored_models_load_under_another_processors_rounding(stored):
+    features = " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+    before = f"""
+from pathlib import Path
+from priorplan.core.model_file import load_model
+for path in Path({str(stored)!r}).glob("*.model"):
+    load_model(path)"""
+    result = run_apart("--help", before=before, env=os.environ | {"NPY_DISABLE_CPU_FEATURES": features})
+    assert result.status == 0, result.err
+
+
+def test_a_model_of_format_1_keeps_its_checksum_and_can_be_amended(stored, tmp_path):
+    old = load_model(stored / "voxel-trees.model")
+    assert old.decisions[-1].checksum == old.checksum and old.range.delivery is None
+    (tmp_path / "ours.yaml").write_text((stored / "protocol.yaml").read_text().replace("alpha: 0.97", "alpha: 0.9"))
+    amend = ("model", "amend", stored / "voxel-trees.model", "--protocol", tmp_path / "ours.yaml")
+    assert run(*amend, "-o", tmp_path / "new.model").status == 0
+    new = load_model(tmp_path / "new.model")
+    assert (new.protocol.alpha, new.state, new.range, new.anatomies) == (0.9, "draft", old.range, old.anatomies)
+
+
+@pytest.mark.parametrize(
+    ("last_deg", "source_mm", "doubt"),
+    [(221, 1000, "arcs over 40 degrees (assumed"), (179, 850, "machine helical unit (assumed"), (179, 1000, "")],
+)
+def test_a_model_of_format_1_is_assumed_to_be_of_usual_beams(stored, tmp_path, last_deg, source_mm, doubt):
+    def rectum(case):
+        assert run("predict", case, "--model", stored / "svdl-median.model", "-o", tmp_path / "out").status == 0
+        structures = read(tmp_path / "out" / case.name / "prediction.json")["structures"]
+        return next(own for name, own in structures.items() if name.lower() == "rectum")
+
+    with editing(shutil.copytree(stored / "case", tmp_path / "other") / "RP.dcm") as rp:
+        rp.BeamSequence[0].ControlPointSequence[1].GantryAngle = last_deg
+        rp.BeamSequence[0].SourceAxisDistance = source_mm
+    usual, other = rectum(stored / "case"), rectum(tmp_path / "other")
+    new = [text for text in other["outside_range"] if text not in usual["outside_range"]]
+    assert len(new) == bool(doubt) and doubt in "".join(new) and other["upper_gy"] == usual["upper_gy"]
+
+
+def test_a_library_of_format_1_takes_new_plans_and_keeps_its_own(stored, case, tmp_path):
+    def version():
+        return int.from_bytes((root / "library.sqlite").read_bytes()[60:64], "big")
+
+    root = shutil.copytree(stored / "library", tmp_path / "library")
+    (old,) = Library(root).entries()
+    with editing(case / "RP.dcm") as rp:
+        rp.BeamSequence[0].ManufacturerModelName = "Radixact"
+    assert version() == 1 and run("library", "add", root, case).status == 0 and version() == 2
+    library = Library(root)
+    machines = {entry == old: library.read(entry)[0].machine for entry in library.entries()}
+    assert machines == {True: "C-arm linac", False: "helical unit"}

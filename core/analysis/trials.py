@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..calibration import FEWEST_PLANS, POOLED, Calibration, calibrate, calibration_for
+from ..cohort import patients_of
 from ..dvh import Dvh
 from ..errors import InputError
 from ..geometry import Geometry
@@ -73,8 +74,9 @@ def cross_validate(
 def hold_out(
     plans: Sequence[PriorPlan], unseen: Sequence[PriorPlan], protocol: Protocol, learner: Learner, progress: Progress
 ) -> list[Trial]:
-    known = {mark for plan in plans for mark in (plan.patient_id, plan.traits.anatomy) if mark}
-    if shared := [plan.name for plan in unseen if {plan.patient_id, plan.traits.anatomy} & known]:
+    patients = patients_of([*plans, *unseen])
+    known = set(patients[: len(plans)])
+    if shared := [plan.name for plan, patient in zip(unseen, patients[len(plans) :], strict=True) if patient in known]:
         raise InputError(f"These held-out plans are of patients in the training cohort: {', '.join(shared)}.")
     model = train_model(plans, protocol, learner, progress)
     return [

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..protocol.schema import Protocol
 from .entry import REPLAN, Entry
 
-FORMAT = 1
+FORMAT = 2  # its cases say which machine they are for; a library of format 1 becomes one when it gets such a case
 FILE = "library.sqlite"
 _WAIT_S = 120
 _TABLES = (
@@ -96,6 +96,7 @@ class Catalogue:
             if name is None and entry is not None:
                 name, is_new = entry.name, True
                 database.execute("INSERT INTO plans VALUES (?, ?, ?)", (name, digest, entry.model_dump_json()))
+                database.execute(f"PRAGMA user_version = {FORMAT}")
             if name is not None:
                 database.execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (signature, name))
             return name, is_new

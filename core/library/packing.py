@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..case import Beam, Case, PlannedDose, Prescription
+from ..case import Beam, Case, PlannedDose, Prescription, machine_at
 from ..errors import Notice
 from ..geometry import Geometry
 from ..grid import Array, Dose, Grid
@@ -71,7 +71,7 @@ def pack_case(case: Case, planned: PlannedDose) -> bytes:
                 [item.dose_gy, item.structure and case.structures.index(item.structure), item.lacks_structure]
                 for item in case.prescriptions
             ],
-            "case": {"fractions": case.fractions, "radiation": case.radiation},
+            "case": {name: getattr(case, name) for name in ("fractions", "radiation", "machine", "is_conformal")},
             "passed_over": case.passed_over,
             "grid": asdict(planned.dose.grid),
             "dose_gy": planned.dose.gy,
@@ -84,6 +84,8 @@ def unpack_case(path: Path) -> tuple[Case, PlannedDose]:
     data = unpack(path)
     structures = tuple(Structure(s["name"], _shape_from(s["shape"]), s["role"]) for s in data["structures"])
     dose = Dose(Grid.of(**data["grid"]), data["dose_gy"])
+    # A case that was stored in format 1 names no machine, but has its beams' source distances.
+    stated = {"machine": machine_at(beam["source_distance_mm"] for beam in data["beams"])} | data["case"]
     case = Case(
         structures,
         tuple(Beam(**beam | {"isocentre_mm": tuple(beam["isocentre_mm"])}) for beam in data["beams"]),
@@ -92,7 +94,7 @@ def unpack_case(path: Path) -> tuple[Case, PlannedDose]:
         ),
         grid=dose.grid,
         passed_over=tuple((name, reason) for name, reason in data["passed_over"]),
-        **data["case"],
+        **stated,
     )
     return case, PlannedDose(dose, **data["dose"])
 
