@@ -21,7 +21,7 @@ class CostFunction:
 
 def cost_function(objective: Objective, aimed_at: Dvh | None, is_target: bool) -> CostFunction:
     """`aimed_at` is the predicted DVH times alpha, if the objective stems from one."""
-    cgy, percent = round(100 * objective.dose_gy, 1), objective.volume_percent
+    cgy, percent = round(100 * objective.level_gy, 1), objective.volume_percent
     if falloff := objective.falloff:
         remark = f"shrink margin {falloff.distance_mm / 10:g} cm from the targets"
         return CostFunction(
@@ -38,7 +38,7 @@ def cost_function(objective: Objective, aimed_at: Dvh | None, is_target: bool) -
         return CostFunction("Serial", f"{cgy:g} cGy", None, f"k = {power:g}")
     if objective.type == "max_dvh" and aimed_at:
         powers = aimed_at.dose_gy**PARALLEL_POWER
-        damage = np.average(powers / (powers + objective.dose_gy**PARALLEL_POWER), weights=aimed_at.cc)
+        damage = np.average(powers / (powers + objective.level_gy**PARALLEL_POWER), weights=aimed_at.cc)
         return CostFunction("Parallel", f"{100 * damage:.1f}%", cgy, f"k = {PARALLEL_POWER}")
     if percent is not None:
         return CostFunction("Underdose DVH" if objective.asks_for_dose else "Overdose DVH", f"{percent:.3g}%", cgy)

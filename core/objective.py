@@ -9,6 +9,8 @@ from .structure import Region, Structure
 
 ObjectiveType = Literal["min_dose", "min_dvh", "uniform_dose", "max_dose", "max_dvh", "max_mean", "max_eud", "falloff"]
 
+LIMIT_HEADROOM = 0.97  # a penalty only pushes once it is passed, so it has to start short of a hard limit
+
 _LABELS: dict[ObjectiveType, str] = {
     "min_dose": "Minimum",
     "min_dvh": "Min DVH",
@@ -69,6 +71,11 @@ class Objective:
         return (
             _LABELS[self.type] + exponent + ("" if self.volume_percent is None else f" at {self.volume_percent:.3g}%")
         )
+
+    @property
+    def level_gy(self) -> float:
+        """The dose that an optimizer is given: `dose_gy`, or 97% of it for a hard limit."""
+        return LIMIT_HEADROOM * self.dose_gy if self.is_hard_limit else self.dose_gy
 
     def reached_gy(self, dvh: Dvh) -> float:
         """The dose of an organ in the metric that this objective holds down."""

@@ -44,10 +44,9 @@ def test_raystation_gets_its_own_types_and_units(clinic_of, approved):
     )
     minimum = next(each for each in held if each["type"] == "MinDose")
     assert (minimum["DoseLevel"], structures[minimum["structure"]]["type"]) == (approx(7800), "Ptv")
-    euds = [(o.a, 100 * o.dose_gy, o.weight) for o in forecast.objectives if o.type == "max_eud"]
-    euds = sorted(euds + [(1, 100 * o.dose_gy, 0.01) for o in forecast.objectives if o.type == "max_mean"])
-    found = sorted((o["EudParameterA"], o["DoseLevel"], o["Weight"]) for o in held if o["type"] == "MaxEud")
-    assert sum(found, ()) == approx(sum(euds, ()), abs=0.56)  # the double rounds to whole cGy
+    euds = sorted((o.a or 1, 100 * o.dose_gy) for o in forecast.objectives if o.type in ("max_eud", "max_mean"))
+    found = sorted((o["EudParameterA"], o["DoseLevel"]) for o in held if o["type"] == "MaxEud")
+    assert sum(found, ()) == approx(sum(euds, ()), abs=0.5)  # in whole cGy
     percents = sorted(o["PercentVolume"] for o in held if o["type"] == "MaxDvh")
     assert percents == approx(sorted(o.volume_percent for o in forecast.objectives if o.type == "max_dvh"), abs=1e-3)
 

@@ -1,5 +1,6 @@
 """The objective sheet and Eclipse's template."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
 from xml.etree import ElementTree
@@ -22,6 +23,7 @@ from priorplan.core.objective import Objective
 from priorplan.core.shapes import ellipsoid
 from priorplan.core.structure import Margin, Minus, Structure, Union
 from priorplan.core.tuning import Override, Tuning
+from priorplan.plugin.reports.exports import objective_sheet
 
 NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 ORGAN = Structure("Organ", ellipsoid(0, 10, 2))
@@ -40,13 +42,16 @@ def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(cas
     root, wanted = ElementTree.parse(out / "eclipse-template.xml").getroot(), read(out / "objectives.json")
     assert [child.tag for child in root] == ["Preview", "Type", "Helios", "ObjectivesAllStructures"]
     assert root.findtext("Helios/NormalTissueObjective/StartDose") == "100"
+    assert root.find("Helios/Imat") is None and root.find("Helios/Geos") is None
+    operators = {(each.findtext("Type"), each.findtext("Operator")) for each in root.iter("Objective")}
+    assert operators == {("0", "0"), ("0", "1"), ("1", "0"), ("2", "99"), ("3", "0")}
     by_name = {
         each.get("ID"): each.findall("StructureObjectives/Objective") for each in root.iter("ObjectivesOneStructure")
     }
     assert all(len(each) <= 16 for each in by_name)
     (limit,) = by_name[name]
     assert [(child.tag, child.text or child.get(NIL)) for child in limit] == [
-        *[("Type", "0"), ("Operator", "0"), ("Dose", "75"), ("Volume", "15")],
+        *[("Type", "0"), ("Operator", "0"), ("Dose", "72.75"), ("Volume", "15")],
         *[("Priority", "500"), ("ParameterA", "true"), ("Group", "0")],
     ]
 
@@ -61,6 +66,8 @@ def test_the_template_holds_every_objective_in_gy_with_a_line_for_each_organ(cas
     assert len({(each.findtext("Type"), each.findtext("Group"), each.findtext("Priority")) for each in line}) == 1
     points = {float(each.findtext("Volume")): float(each.findtext("Dose")) for each in line}
     assert line[0].findtext("Type") == "1" and len(points) > 10
+    assert list(points) == sorted(points, reverse=True) and list(points.values()) == sorted(points.values())
+    assert line[-1].findtext("Volume") == "0"
     assert [points[each["volume_percent"]] for each in own[2:]] == approx(
         [each["dose_gy"] for each in own[2:]], rel=0.01
     )
@@ -87,6 +94,26 @@ def test_a_point_that_is_switched_off_takes_the_line_with_it(case, approved):
     assert root.find("Preview").get("LastModified") == " March 04 2026 09:30:00:000"
 
 
+def test_a_template_without_our_fall_off_leaves_the_planners_nto_alone(case, approved):
+    forecast = foresee(DicomSystem(find_cases([case])[0]), approved)
+    fewer = replace(forecast, objectives=tuple(each for each in forecast.objectives if not each.falloff))
+    root = ElementTree.fromstring(objective_template(fewer, datetime(2026, 3, 4, 9, 30)))
+    assert root.find("Helios/NormalTissueObjective") is None
+
+
+def test_the_sheet_gives_what_the_buttons_would_write(case, approved):
+    forecast = foresee(DicomSystem(find_cases([case])[0]), approved)
+    limit = next(each for each in forecast.objectives if each.is_hard_limit)
+    kept = (forecast.objectives[0], limit, replace(limit, dose_gy=26, weight=30, is_hard_limit=False))
+    sheet = objective_sheet("case", replace(forecast, objectives=kept)).decode()
+    assert re.findall(r'<td class="number">([\d.]+)</td>', sheet)[:12] == [
+        *("78.00", "7800", "1000", "224"),
+        *("72.75", "7275", "4350", "500"),
+        *("26.00", "2600", "3.333", "39"),
+    ]
+    assert "for the hard limit of 75.00 Gy" in sheet
+
+
 def test_a_typed_dose_never_loosens_a_limit_that_has_since_fallen(case, approved):
     forecast = foresee(DicomSystem(find_cases([case])[0]), approved)
     limit = next(row for row in Tuning().rows(forecast) if row.proposed.is_hard_limit)
@@ -104,7 +131,7 @@ def test_monacos_terms():
     assert terms("max_dvh", 30, halves, volume_percent=50) == ("Parallel", 3000, "72.1%")
     assert terms("max_eud", 35, a=12) == ("Serial", None, "3500 cGy")
     assert terms("max_dose", 30) == ("Quadratic overdose", 3000, "50 cGy")
-    assert terms("max_dose", 45, is_hard_limit=True) == ("Maximum dose", None, "4500 cGy")
+    assert terms("max_dose", 45, is_hard_limit=True) == ("Maximum dose", None, "4365 cGy")
     assert float(terms("max_eud", 58, halves, a=33)[2].split()[0]) == approx(5800 * 0.5 ** (1 / 20 - 1 / 33), abs=0.2)
 
 

@@ -121,7 +121,7 @@ def test_one_case_gives_the_same_objectives_through_every_system(position, clini
         assert [(o.structure, o.label) for o in forecast.objectives] == [(o.structure, o.label) for o in expected]
         assert [o.dose_gy for o in forecast.objectives] == approx([o.dose_gy for o in expected], rel=1e-3)
         twice = [o for o in expected if o.type == "uniform_dose" and clinic.is_eclipse]
-        wanted = sorted(o.dose_gy for o in (*expected, *twice) if not o.falloff)
+        wanted = sorted(o.dose_gy * (0.97 if o.is_hard_limit else 1) for o in (*expected, *twice) if not o.falloff)
         assert sorted(in_gy(kind, clinic.objectives)) == approx(wanted, rel=1e-3, abs=6e-3)
 
 

@@ -38,15 +38,15 @@ def natives(objective: Objective, name: str, priority: int) -> Iterator[Native]:
             "NTO", distance_mm=0, start_percent=100 * falloff.high, end_percent=100 * falloff.low, falloff=rate
         )
     elif objective.type == "max_mean" or objective.a == 1:
-        yield native("Mean", dose_gy=objective.dose_gy)
+        yield native("Mean", dose_gy=objective.level_gy)
     elif objective.a is not None:
         if not 1 <= objective.a <= 40:
             raise InputError(f"Eclipse takes EUD exponents from 1 to 40; {objective.structure} has {objective.a:g}.")
-        yield native("Upper gEUD", dose_gy=objective.dose_gy, a=objective.a)
+        yield native("Upper gEUD", dose_gy=objective.level_gy, a=objective.a)
     else:
         own = "Lower" if objective.asks_for_dose else "Upper", objective.volume_percent or 0.0
         for kind, percent in _POINTS.get(objective.type, [own]):
-            yield native(kind, dose_gy=objective.dose_gy, volume_percent=percent)
+            yield native(kind, dose_gy=objective.level_gy, volume_percent=percent)
 
 
 def _translate(objectives: Sequence[Objective], names: Mapping[str, str]) -> list[Native]:

@@ -15,7 +15,8 @@ from ..link.native import Native
 from .objectives import natives, priorities
 
 _POINT, _LINE, _MEAN, _EUD = range(4)
-_LINE_PERCENT = np.r_[2, 5:100:5]
+_UPPER, _LOWER, _NO_OPERATOR = 0, 1, 99
+_LINE_PERCENT = np.r_[100:0:-5, 2, 0]  # Eclipse's lines run from low dose to high
 _LEAST_LINE_GY = 0.5
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -84,17 +85,15 @@ def _is_on_line(objective: Objective, forecast: Forecast) -> bool:
 
 
 def _helios(root: Element, tissue: Native | None) -> None:
+    """Adds what the schema requires, and our NTO. Any other optional element would override the planner's settings."""
     defaults = {"DefaultSmoothingX": 40, "DefaultSmoothingY": 30, "DefaultMinimizeDose": 0}
     defaults |= {"DefaultOptimizationType": "Beamlet", "MaxIterations": 1000, "MaxTime": 100}
     helios = _add(root, "Helios", defaults, DefaultFixedJaws="false", Interpolate="false", UseColors="false")
-    fields = {"Priority": "weight", "DistanceFromTargetBorder": "distance_mm", "StartDose": "start_percent"}
-    fields |= {"EndDose": "end_percent", "FallOff": "falloff"}
-    values = {tag: tissue.values[name] if tissue else 0 for tag, name in fields.items()}
-    _add(helios, "NormalTissueObjective", {"Use": str(bool(tissue)).lower(), **values, "Auto": "false"})
-    beams = {"InitialFieldDistribution": "Coplanar", "MinimumNumberOfFields": 5, "MaximumNumberOfFields": 9}
-    beams |= {"MaximumElevationAngleForNonCoplanarFields": 0, "MaximumCollimatorVariation": 0}
-    _add(helios, "Geos", beams | {"LocalGeometricOptimizationMode": "None"})
-    _add(helios, "Imat", {"MUWeight": 50, "MinMU": 0, "MaxMU": 2000}, UseMU="false", JawTracking="false")
+    if tissue:
+        fields = {"Priority": "weight", "DistanceFromTargetBorder": "distance_mm", "StartDose": "start_percent"}
+        fields |= {"EndDose": "end_percent", "FallOff": "falloff"}
+        values = {tag: tissue.values[name] for tag, name in fields.items()}
+        _add(helios, "NormalTissueObjective", {"Use": "true", **values, "Auto": "false"})
 
 
 def _structure(parent: Element, name: str, is_target: bool) -> Element:
@@ -109,6 +108,7 @@ def _structure(parent: Element, name: str, is_target: bool) -> Element:
 
 def _objective(parent: Element, native: Native, kind: int, group: int = 0) -> None:
     value = native.values.get
-    first = {"Type": kind, "Operator": int(native.kind == "Lower"), "Dose": value("dose_gy")}
+    operator = {"Mean": _NO_OPERATOR, "Lower": _LOWER}.get(native.kind, _UPPER)
+    first = {"Type": kind, "Operator": operator, "Dose": value("dose_gy")}
     rest = {"Volume": value("volume_percent"), "Priority": value("weight"), "ParameterA": value("a"), "Group": group}
     _add(parent, "Objective", first | rest)

@@ -49,8 +49,15 @@ class Native(Record):
         if self.structure != other.structure or self.kind != other.kind or self.is_constraint != other.is_constraint:
             return False
         return self.values.keys() == other.values.keys() and all(
-            abs(value - other.values[name]) <= _VALUES.get(name, ("", 0))[1] for name, value in self.values.items()
+            _is_same(name, value, other.values[name]) for name, value in self.values.items()
         )
+
+
+def _is_same(name: str, first: float, second: float) -> bool:
+    rounding = _VALUES.get(name, ("", 0))[1]
+    if name == "weight":  # in RayStation, 0.002 at a low dose level is neither 0 nor 0.004
+        rounding = min(rounding, min(first, second) / 2)
+    return abs(first - second) <= rounding
 
 
 def found_in(listed: Sequence[Native], sought: Iterable[Native], among: Iterable[int] | None = None) -> list[int]:

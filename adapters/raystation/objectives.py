@@ -1,4 +1,9 @@
-"""Our objectives as RayStation's optimization functions. Its weights are relative, like ours."""
+"""Our objectives as RayStation's optimization functions.
+
+Our weight w multiplies the square of a miss. RayStation's multiplies the square of the miss divided by the function's
+own dose level. The same balance therefore takes w x (level / top)^2, where top is the highest dose asked of a target.
+With 78 Gy as top, weight 30 at 26 Gy becomes 3.33.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,36 +20,39 @@ _KINDS = {
     "max_eud": "MaxEud",
     "falloff": "DoseFallOff",
 }
-_LEAST_GY, _LEAST_WEIGHT = 0.01, 0.01
+_LEAST_GY = 0.01  # a miss cannot be divided by a level of zero
 
 
-def _weight(objective: Objective, top_gy: float) -> float:
-    """An optimizer that measures a miss in shares of the objective's dose would let a low push outweigh the targets.
-
-    This undoes that. In any other, it only makes the push lighter.
-    """
-    lighter = max(objective.weight * (objective.dose_gy / top_gy) ** 2, _LEAST_WEIGHT)
-    return min(lighter, objective.weight) if objective.is_added_push else objective.weight
+def _level_gy(dose_gy: float) -> float:
+    """Rounds to whole cGy, so that RayStation's own rounding cannot change what the weight is divided by."""
+    return max(round(dose_gy, 2), _LEAST_GY)
 
 
-def _function(objective: Objective, name: str, top_gy: float) -> Native:
+def weights(objectives: Sequence[Objective]) -> list[float]:
+    """Returns each objective's weight in RayStation, to four significant digits."""
+    top_gy = _level_gy(max((item.level_gy for item in objectives if item.asks_for_dose), default=0))
+    return [float(f"{item.weight * (_level_gy(item.level_gy) / top_gy) ** 2:.4g}") for item in objectives]
+
+
+def _function(objective: Objective, name: str, weight: float) -> Native:
     values = {
-        "dose_gy": max(objective.dose_gy, _LEAST_GY),
+        "dose_gy": _level_gy(objective.level_gy),
         "volume_percent": objective.volume_percent,
         "a": 1.0 if objective.type == "max_mean" else objective.a,
-        "weight": None if objective.is_constraint else _weight(objective, top_gy),
     }
     if falloff := objective.falloff:
-        values["low_gy"] = max(falloff.low * falloff.targets[0][1], _LEAST_GY)
+        values["low_gy"] = _level_gy(falloff.low * falloff.targets[0][1])
         values |= {"distance_mm": falloff.distance_mm, "adapts": float(len(falloff.targets) > 1)}
     rounded = {field: round(value, 3) for field, value in values.items() if value is not None}
+    if not objective.is_constraint:
+        rounded["weight"] = weight
     return Native(structure=name, kind=_KINDS[objective.type], values=rounded, is_constraint=objective.is_constraint)
 
 
 def _functions(objectives: Sequence[Objective], names: Mapping[str, str]) -> list[Native]:
-    top_gy = max([_LEAST_GY, *(objective.dose_gy for objective in objectives if objective.asks_for_dose)])
-    return [_function(objective, names[objective.structure], top_gy) for objective in objectives]
+    weighted = zip(objectives, weights(objectives), strict=True)
+    return [_function(item, names[item.structure], weight) for item, weight in weighted]
 
 
-# A script cannot read whether a function is robust or restricted to a beam, so a deleted one could not be made again.
+# A script cannot read every setting of a function, so a deleted one could not be made again.
 RAYSTATION = Dialect(_functions, mutes=True)

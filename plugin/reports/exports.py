@@ -7,8 +7,9 @@ from ...adapters.by_hand import in_words, names_in_plan
 from ...adapters.eclipse.objectives import priorities
 from ...adapters.eclipse.template import objective_template
 from ...adapters.link.helpers import sources
+from ...adapters.raystation.objectives import weights
 from ...core.errors import Notice
-from ...core.objective import derived
+from ...core.objective import LIMIT_HEADROOM, derived
 from ...core.workflow import Forecast
 from .pages import page
 
@@ -27,6 +28,7 @@ def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
         )
         for item in objectives
     ]
+    rows = zip(objectives, weights(objectives), priorities(objectives), costs, strict=True)
     return page(
         "sheet.html",
         case_name=case_name,
@@ -34,7 +36,8 @@ def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
         model=forecast.model,
         warnings=[notice.text for notice in forecast.notices if notice.serious],
         helpers={names[label]: in_words(region) for label, region in derived(objectives).items()},
-        rows=[(names[row[0].structure], *row) for row in zip(objectives, priorities(objectives), costs, strict=True)],
+        rows=[(names[row[0].structure], *row) for row in rows],
+        headroom=LIMIT_HEADROOM,
         power=monaco.PARALLEL_POWER,
     )
 
