@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from .case import Case, PlannedDose
 from .errors import Notice
@@ -81,3 +81,12 @@ class PlanningSystem(PlanSource, Protocol):
         ...
 
     def read_other_dose(self, plan: str) -> PlannedDose: ...
+
+
+@runtime_checkable
+class Resuming(Protocol):
+    """A planning system whose optimizer may go on from its last result, so that its dose depends on earlier runs."""
+
+    def start_afresh(self) -> None:
+        """Makes the next `optimize` discard that result first."""
+        ...

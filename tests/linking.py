@@ -10,7 +10,7 @@ from tempfile import mkdtemp
 
 import pytest
 from doubles.scenario import write_scenario
-from doubles.sites import Eclipse, RayStation
+from doubles.sites import Eclipse, RayStation, build_eclipse
 
 from priorplan.adapters.link.channel import Pipes
 from priorplan.adapters.link.system import LinkedSystem
@@ -53,6 +53,8 @@ def double(kind, folder, esapi, *plans, **options):
     if kind.startswith("eclipse"):
         if esapi is None:
             pytest.skip("Mono is not installed")
+        if (version := kind.removeprefix("eclipse-")) in ("16.1", "18.0"):
+            esapi = build_eclipse(esapi / version, version)
         scenario = write_scenario(folder, *plans, dose_unit="cGy" if "cGy" in kind else "Gy", **options)
         return Eclipse(scenario, esapi, "de_DE.UTF-8" if kind.endswith("de") else None)
     python = python_38() if kind.endswith("py38") else sys.executable
@@ -91,8 +93,8 @@ class Clinic:
         assert ending is None
 
     @contextmanager
-    def click(self):
-        with self.pipes() as pipes:
+    def click(self, button=None):
+        with self.pipes(button) as pipes:
             yield LinkedSystem(pipes, self.site.records)
 
     def state(self):

@@ -21,6 +21,7 @@ from priorplan.core.tuning import Tuning
 both = pytest.mark.parametrize("kind", BOTH)
 NTO = {"type": "nto", "priority": 80, "distance": 3, "start": 100, "end": 40, "falloff": 0.05}
 LINE = {"structure": "Bladder", "type": "line", "operator": "Upper", "priority": 40, "dose": [1, 9], "volume": [50, 5]}
+DEPRECATED = "IsDeprecatedPrescriptionRelatingToBackgroundDose"
 ADDS = {"raystation-11B": "AddOptimizationFunction", "eclipse-cGy-de": "AddPointObjective"}
 REMOVES = {"raystation-11B": "DeleteFunction", "eclipse-cGy-de": "RemoveObjective"}
 
@@ -313,6 +314,12 @@ def test_a_sliver_that_comes_out_empty_loses_only_its_own_objectives(kind, clini
         ("raystation-11B", {"beam_sets": 2}, "2 beam sets"),
         ("raystation-11B", {"background": True}, "background dose"),
         ("raystation-2025", {"background": True}, "background dose"),
+        ("raystation-2025", {"prior_treatment": True}, "prior treatment"),
+        ("raystation-11B", {"prescribed_as": {DEPRECATED: True}}, "includes a background dose"),
+        ("eclipse-Gy", {"phase": "Boost"}, r"in phases \(Boost\)"),
+        ("eclipse-Gy", {"unlinked_phases": ["boost"]}, r"in phases \(Primary, boost\)"),
+        ("eclipse-Gy", {"phase": "Grundplan", "unlinked_phases": ["Aufsättigung"]}, "in phases"),
+        ("eclipse-Gy", {"rt_prescription_fractions": 44, "prescribed_as": "Isocenter"}, "its prescription 44"),
         ("eclipse-Gy", {"plan_sum": "member"}, "part of the plan sum"),
         ("eclipse-Gy", {"plan_sum": "open"}, "plan sum has no objectives"),
         ("eclipse-Gy", {"rt_prescription_fractions": 44}, "39 fractions, and its prescription 44"),

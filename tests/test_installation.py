@@ -101,6 +101,16 @@ def test_install_says_what_is_lacking(tmp_path, esapi):
         assert run("install", "eclipse", tmp_path / "site", "--esapi", tmp_path).is_refusal("does not compile")
 
 
+@pytest.mark.parametrize("file", ["priorplan_shell/link/frames.py", "source/Frames.cs"])
+def test_doctor_and_harvest_notice_a_button_of_another_release(file, tmp_path):
+    (tmp_path / "site.yaml").write_text("format: 1\nmodels: .\nrecords: .\nesapi: .\n")
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text("VERSION = 1")
+    (tmp_path / "plans.csv").write_text(LIST)
+    assert "FAIL Buttons" in run("doctor", "--site", tmp_path).out
+    assert run("harvest", tmp_path / "plans.csv", tmp_path / "library", "--site", tmp_path).is_refusal("install again")
+
+
 def test_no_shell_can_save_the_patient():
     shells = [path for path in ROOT.glob("adapters/*/shell/*") if path.is_file()]
     assert len(shells) > 10 and not any("Save(" in path.read_text() or "SaveMod" in path.read_text() for path in shells)

@@ -31,7 +31,7 @@ def damaged(frame, draw):
     return damaged(frame, draw) if found.startswith(frame) else found
 
 
-def sealed(text, version=1, array_bytes=0):
+def sealed(text, version=frames.VERSION, array_bytes=0):
     head = struct.pack("<4sIII", b"PPLN", version, len(text), array_bytes)
     return head + sha256(head).digest()[:4] + text + sha256(text).digest()
 
@@ -47,7 +47,7 @@ def test_a_frame_arrives_whole_or_not_at_all(text, array, seed):
 @pytest.mark.parametrize(
     ("frame", "cause"),
     [
-        (sealed(b"{}", version=2), "version 2"),
+        (sealed(b"{}", version=1), "run priorplan install again"),
         (sealed(b"{}", array_bytes=2**31), "too large"),
         (sealed(b"[1]"), "garbled"),
         (sealed(b"{"), "garbled"),
@@ -94,7 +94,7 @@ def a_real_write(clinic, model):
 def test_a_shell_writes_nothing_from_a_damaged_request(kind, clinic_of, approved):
     clinic, draw = clinic_of(kind), random.Random(1)
     write = a_real_write(clinic, approved).write
-    for frame in [sealed(b"{}", version=2), *(damaged(write, draw) for _ in range(40))]:
+    for frame in [sealed(b"{}", version=1), *(damaged(write, draw) for _ in range(40))]:
         replies, requests = clinic.raw_pipes()
         with requests:
             requests.write(frame)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from ...core.errors import InputError
 
-PLUGIN = "priorplan.esapi.dll"
+PLUGIN, READ_ONLY_PLUGIN = "priorplan.esapi.dll", "priorplan-read-only.esapi.dll"
 ASSEMBLIES = ("VMS.TPS.Common.Model.API.dll", "VMS.TPS.Common.Model.Types.dll")
 _SITE = """// Where this installation is. It is compiled in, so that Eclipse's approval covers which engine is started.
 [assembly: System.Reflection.AssemblyVersion("{version}")]
@@ -42,20 +42,27 @@ def find_compiler() -> str:
     raise InputError("There is no C# compiler: neither .NET Framework's csc.exe nor Mono's mcs was found.")
 
 
-def plugin_files(python: Path, site: Path, esapi: Path) -> tuple[bytes, dict[str, bytes]]:
-    """The plug-in, and its sources for whoever approves it."""
-    sources = {path.name: path.read_bytes() for path in sorted((Path(__file__).parent / "shell").glob("*.cs"))}
+def shell_sources() -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted((Path(__file__).parent / "shell").glob("*.cs"))}
+
+
+def plugin_files(python: Path, site: Path, esapi: Path) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """Returns the two plug-ins, and their sources for whoever approves them, each by its file's name."""
+    sources, compiler = shell_sources(), find_compiler()
     python_text, site_text = (str(path).replace('"', '""') for path in (python, site))
     numbers = ".".join(version("priorplan").split(".")[:3])
     sources["Site.cs"] = _SITE.format(version=numbers, python=python_text, folder=site_text).encode("utf-8-sig")
-    references = [*(str(esapi / name) for name in ASSEMBLIES), "System.Web.Extensions.dll"]
-    options = ["-nologo", "-target:library", "-platform:x64", "-langversion:5", "-optimize", f"-out:{PLUGIN}"]
+    references = [*(str(esapi / name) for name in ASSEMBLIES), "System.Web.Extensions.dll", "WindowsBase.dll"]
+    options = ["-nologo", "-target:library", "-platform:x64", "-langversion:5", "-optimize"]
+    options += [f"-lib:{Path(compiler).parent / 'WPF'}", *(f"-r:{reference}" for reference in references)]
+    builds = {PLUGIN: [], READ_ONLY_PLUGIN: ["-define:READ_ONLY"]}
     with TemporaryDirectory() as scratch:
         for name, content in sources.items():
             Path(scratch, name).write_bytes(content)
-        command = [find_compiler(), *options, *(f"-r:{reference}" for reference in references), *sources]
-        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            said = " ".join((done.stdout + done.stderr).splitlines()[:4])
-            raise InputError(f"The plug-in does not compile against {esapi}: {said}")
-        return Path(scratch, PLUGIN).read_bytes(), sources
+        for name, own in builds.items():
+            command = [compiler, *options, *own, f"-out:{name}", *sources]
+            done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                said = " ".join((done.stdout + done.stderr).splitlines()[:4])
+                raise InputError(f"The plug-in does not compile against {esapi}: {said}")
+        return {name: Path(scratch, name).read_bytes() for name in builds}, sources

@@ -78,6 +78,11 @@ def application(
         notices.append(Notice("The plan's own normal-tissue objective is kept, so ours is not written."))
     if staying := [each for each in replaceable if each.key in kept and not present[each.key].is_sole]:
         notices.append(Notice(f"Kept beside ours: {'; '.join(each.text for each in staying)}."))
+    if robust := [str(present[index]) for index in sorted(replacing) if "robust" in (present[index].variant or "")]:
+        notices.append(Notice(f"Ours are not robust, unlike those that they replace: {'; '.join(robust)}.", True))
+    if state.is_auto_scaled:
+        text = "RayStation scales this plan to its prescription automatically, which can lift an organ over its limit"
+        notices.append(Notice(f"{text}. Check the plan after optimizing."))
     wanted = without(wanted, [present[index] for index in kept])
     unchanged = found_in(present, wanted, ours)
     edit = Edit(

@@ -11,8 +11,9 @@ import struct
 from hashlib import sha256
 from typing import IO, Any
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 1_000_000_000
+INSTALL_AGAIN = "run priorplan install again"
 _MARK = b"PPLN"
 _HEAD = struct.Struct("<4sIII")
 _HEAD_CHECK, _BODY_CHECK = 4, 32
@@ -45,7 +46,7 @@ def receive(pipe: IO[bytes]) -> tuple[dict[str, Any], bytes]:
     if mark != _MARK or _exactly(pipe, _HEAD_CHECK) != _digest(head)[:_HEAD_CHECK]:
         raise BrokenLink("a message was garbled")
     if version != VERSION:
-        raise BrokenLink(f"the other side speaks version {version}, not {VERSION}; run priorplan install again")
+        raise BrokenLink(f"the button and the engine are of different releases; {INSTALL_AGAIN}")
     if text_bytes + array_bytes > MOST_BYTES:
         raise BrokenLink("a message was too large")
     text, array = _exactly(pipe, text_bytes), _exactly(pipe, array_bytes)

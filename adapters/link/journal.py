@@ -5,7 +5,7 @@ objectives as they stand.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from ...core.record import Record
 from ...core.records import Event, PlanRecords
@@ -34,9 +34,18 @@ class Edit(Record):
 class Change(Record):
     """An edit as it is journalled before it is written. `parent` is the apply that was in force."""
 
+    format: Literal[2] = 2
     before: tuple[Native, ...]
     edit: Edit
     parent: str | None
+
+    @classmethod
+    def of(cls, event: Event) -> Self:
+        """Format 1 has no stamp, and does not tell the variants of the objectives that were in the plan."""
+        stored = event.details["change"]
+        if "format" not in stored:
+            stored = stored | {"before": [each | {"variant": None} for each in stored["before"]]}
+        return cls.model_validate(stored)
 
     @property
     def after(self) -> list[Native]:
@@ -78,7 +87,7 @@ class Journal:
     def __init__(self, records: PlanRecords, present: Sequence[Native]) -> None:
         self._records, self._events = records, records.of_patient()
         self._history = _history([event for event in self._events if "change" in event.details], records.plan, present)
-        self.changes = {name: Change.model_validate(event.details["change"]) for name, event in self._history.items()}
+        self.changes = {name: Change.of(event) for name, event in self._history.items()}
         self._applies = [name for name, event in self._history.items() if event.kind == "apply"]
         self._outcomes = {e.details["of"]: e.details["outcome"] for e in self._events if e.kind == "outcome"}
 
@@ -136,7 +145,7 @@ def _history(changes: Sequence[Event], plan: str, present: Sequence[Native]) -> 
     """A copied or renamed plan takes over the history of the plan whose objectives on helper structures it holds."""
 
     def held(event: Event) -> int:
-        added = Change.model_validate(event.details["change"]).edit.add
+        added = Change.of(event).edit.add
         return len(found_in(present, [each for each in added if is_helper(each.structure)]))
 
     if own := [event for event in changes if event.plan == plan]:

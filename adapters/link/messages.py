@@ -30,12 +30,19 @@ class Lattice(Record):
 class StatedDose(Record):
     dose_gy: float
     structure: str | None = None
-    fractions: int | None = None
 
 
 class StatedBeam(Record):
-    """`sense` is 1 for a clockwise arc, -1 for the other way, and 0 for a fixed beam."""
+    """`sense` is 1 for a clockwise arc, -1 for the other way, and 0 for a fixed beam.
 
+    `monitor_units` and `is_modulated` are None while the plan does not tell yet. `avoided` holds the gantry angles
+    at the two ends of each avoidance sector.
+    """
+
+    machine: str
+    monitor_units: float | None
+    is_modulated: bool | None
+    avoided: tuple[tuple[float, float], ...] = ()
     isocentre: Point
     source_distance_mm: float = 1000.0
     sense: Literal[-1, 0, 1]
@@ -45,7 +52,10 @@ class StatedBeam(Record):
 
 
 class Plan(Record):
-    """`key` tells the plan from the patient's others. `unsupported` is why the plan cannot stand alone."""
+    """`key` tells the plan from the patient's others. `unsupported` is why the plan cannot stand alone.
+
+    `is_revised` if the linked prescription has been replaced by one with other doses.
+    """
 
     patient_id: str
     patient_name: str
@@ -59,7 +69,9 @@ class Plan(Record):
     position: str
     radiation: str
     fractions: int | None
+    prescribed_fractions: tuple[int, ...] = ()
     prescriptions: tuple[StatedDose, ...]
+    is_revised: bool = False
     beams: tuple[StatedBeam, ...]
     grid: Lattice | None
 
@@ -91,6 +103,7 @@ class Objectives(Record):
     locked: str | None
     objectives: tuple[Native, ...]
     structures: dict[str, float | None]
+    is_auto_scaled: bool = False
 
 
 class StatedDoseGrid(Record):
@@ -102,6 +115,7 @@ class StatedDoseGrid(Record):
     scale: float
     offset: float = 0.0
     stale: str | None
+    is_unconfirmed_import: bool = False
     normalization: str
     algorithm: str = ""
 

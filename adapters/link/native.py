@@ -24,17 +24,22 @@ _VALUES = {
 
 
 class Native(Record):
-    """`kind` is the vendor's word. `why_kept` says why Undo could not bring this one back."""
+    """`kind` is the vendor's word. `why_kept` says why Undo could not bring this one back.
+
+    `variant` is what else sets it apart, such as 'robust' or 'SBRT'. It is None where a journal did not record it.
+    """
 
     structure: str
     kind: str
     values: dict[str, float]
     is_constraint: bool = False
     why_kept: str | None = None
+    variant: str | None = ""
 
     def __str__(self) -> str:
         values = [shown.format(self.values[name]) for name, (shown, _) in _VALUES.items() if name in self.values]
-        title = " ".join(filter(None, [self.structure, self.kind, "constraint" * self.is_constraint]))
+        words = [self.structure, self.kind, self.is_constraint and "constraint", self.variant and f"({self.variant})"]
+        title = " ".join(word for word in words if word)
         return f"{title}: {', '.join(values)}" if values else title
 
     @property
@@ -47,6 +52,8 @@ class Native(Record):
 
     def is_like(self, other: "Native") -> bool:
         if self.structure != other.structure or self.kind != other.kind or self.is_constraint != other.is_constraint:
+            return False
+        if self.variant != other.variant and None not in (self.variant, other.variant):
             return False
         return self.values.keys() == other.values.keys() and all(
             _is_same(name, value, other.values[name]) for name, value in self.values.items()

@@ -6,30 +6,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from math import prod
-from typing import cast
 
 import numpy as np
 
-from ...core.case import UNREADABLE, Beam, Case, PlannedDose, Position, Prescription
+from ...core.case import UNREADABLE, Case, PlannedDose, Prescription
 from ...core.errors import InputError, Notice
 from ...core.grid import Grid
-from ...core.library.entry import BOOST, marks_in_label
 from ...core.limits import require_within
-from ...core.names import listed
 from ...core.slabs import Slices
 from ...core.structure import Contours, Occupancy, Structure
-from ..arcs import ControlPoint, beams_of
 from ..layout import Layout, refuse_too_large
 from ..outlines import axial_outlines, contours_of, require_small_box, role_of
 from . import messages
+from .beams import with_beams
 from .channel import Channel
+from .course import course_notices, require_whole_course
 from .messages import Lattice, Plan, Shape, ask
 
-_POSITIONS = {
-    f"{end}First{side}": f"{end[0]}F{letters}"
-    for end in ("Head", "Feet")
-    for side, letters in {"Supine": "S", "Prone": "P", "DecubitusLeft": "DL", "DecubitusRight": "DR"}.items()
-}
+UNCONFIRMED_IMPORT = "The dose was imported into RayStation, where nobody has chosen to consider it clinical."
 _MOST_VOXELS = 3_000_000
 _WITHOUT_GRID = Grid.of(0, 2.0, (1, 1, 1))
 
@@ -54,6 +48,13 @@ class Reading:
             return self
         kept = replace(later.case, structures=self.case.structures, prescriptions=self.case.prescriptions)
         return Reading(later.plan, kept)
+
+    def with_beams_of(self, later: Plan) -> "Reading":
+        """Takes over what an optimization did to the beams: it can add a second arc, or split one at a sector."""
+        with _reading("plan"):
+            case = with_beams(self.case, later)
+        is_same = (case.beams, case.is_conformal) == (self.case.beams, self.case.is_conformal)
+        return Reading(self.plan.model_copy(update={"beams": later.beams}), self.case if is_same else case)
 
     def changes_since(self, earlier: "Reading") -> list[str]:
         """The dose grid does not count, since optimizing may make one."""
@@ -84,18 +85,10 @@ def _reading(what: str) -> Iterator[None]:
 
 def read_plan(channel: Channel) -> Reading:
     plan = ask(channel, Plan, "plan")[0]
-    _require_whole_course(plan)
+    require_whole_course(plan)
     with _reading("plan"):
         grid = plan.grid and _layout(plan.grid).grid
         structures, passed_over, notices = _structures(channel, grid or _WITHOUT_GRID)
-        beams = tuple(_beams(plan)) if plan.radiation == "photon" else ()
-    notices += [Notice(text, True) for text in plan.doubts]
-    if plan.approved_others:
-        text = f"This course has another approved plan, {listed(plan.approved_others)}. Its dose is not counted"
-        notices.append(Notice(f"{text}: if it is given too, the limits and the check do not hold.", True))
-    if BOOST in marks_in_label(plan.label):
-        text = f"The name '{plan.label}' suggests a boost. Limits and predictions are for a whole course"
-        notices.append(Notice(f"{text}; the dose of other phases is not counted.", True))
     by_name, empty = {structure.name: structure for structure in structures}, dict(passed_over)
     prescriptions = tuple(
         Prescription(dose_gy, by_name.get(name or ""), name in empty)
@@ -104,7 +97,7 @@ def read_plan(channel: Channel) -> Reading:
     )
     case = Case(
         tuple(structures),
-        beams,
+        (),
         prescriptions,
         plan.fractions or None,
         grid,
@@ -114,27 +107,10 @@ def read_plan(channel: Channel) -> Reading:
         plan.date,
         plan.radiation,
         tuple(passed_over),
-        tuple(notices),
+        (*notices, *course_notices(plan)),
     )
-    return Reading(plan, case)
-
-
-def _require_whole_course(plan: Plan) -> None:
-    reason = plan.unsupported
-    if others := {each.fractions for each in plan.prescriptions} - {None, plan.fractions}:
-        reason = reason or f"The plan has {plan.fractions} fractions, and its prescription {others.pop()}."
-    if reason:
-        raise InputError(f"{reason} Limits and predictions hold only for one plan that gives the whole course.")
-
-
-def _beams(plan: Plan) -> Iterator[Beam]:
-    if plan.beams and plan.position not in _POSITIONS:
-        raise InputError(f"The patient's position is '{plan.position}', so the side of each beam is unknown.")
-    for beam in plan.beams:
-        along = zip(beam.gantry, beam.couch, beam.weights, strict=True)
-        points = [ControlPoint(gantry, couch, beam.sense, weight) for gantry, couch, weight in along]
-        position = cast(Position, _POSITIONS[plan.position])
-        yield from beams_of(points, beam.isocentre[::-1], position, beam.source_distance_mm)
+    with _reading("plan"):
+        return Reading(plan, with_beams(case, plan))
 
 
 def _structures(channel: Channel, lattice: Grid) -> tuple[list[Structure], list[tuple[str, str]], list[Notice]]:
@@ -204,4 +180,5 @@ def read_dose(channel: Channel, plan: str | None = None) -> PlannedDose:
                 raw.reshape(rows, columns, order="F" if stated.is_row_fastest else "C") * stated.scale + stated.offset
             )
         dose = layout.dose(gy)
-    return PlannedDose(dose, stated.stale, algorithm=stated.algorithm, normalization=stated.normalization)
+    stale = UNCONFIRMED_IMPORT if stated.is_unconfirmed_import else stated.stale
+    return PlannedDose(dose, stale, algorithm=stated.algorithm, normalization=stated.normalization)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +19,7 @@ from ..raystation.objectives import RAYSTATION
 from . import messages
 from .applying import application, competitors
 from .channel import Channel, LinkLost, Refused
+from .course import why_unsettled
 from .helper_names import is_helper
 from .journal import Change, Edit, Journal, MadeHelper, differences
 from .messages import Objectives, ask
@@ -48,7 +50,8 @@ class LinkedPlan:
 
     def read_dose(self) -> PlannedDose:
         self._planned = self._planned or read_dose(self._channel)
-        return self._planned
+        unsettled = why_unsettled(self._reading.plan)
+        return replace(self._planned, stale=unsettled) if unsettled else self._planned
 
     def other_plans(self) -> Sequence[str]:
         return ask(self._channel, messages.OtherPlans, "other_plans")[0].keys
@@ -68,7 +71,7 @@ class LinkedSystem(LinkedPlan):
 
     def __init__(self, channel: Channel, records: Path) -> None:
         super().__init__(channel)
-        self._root = records
+        self._root, self._starts_afresh = records, False
         self._made_here: dict[str, list[str]] = {}  # by apply: helpers that no other plan can have used yet
 
     @cached_property
@@ -100,7 +103,8 @@ class LinkedSystem(LinkedPlan):
             notices = (Notice(f"The last change to this plan {text}. Apply again, or Undo.", True),)
         found, in_force = tuple(competitors(objectives, state, journal)), journal.in_force(state.objectives)
         about = journal.about(in_force) if in_force else {}
-        return Standing(all_listed, found, in_force is not None, state.locked, notices, about)
+        locked = state.locked or why_unsettled(self._reading.plan)
+        return Standing(all_listed, found, in_force is not None, locked, notices, about)
 
     def write_objectives(
         self,
@@ -136,9 +140,14 @@ class LinkedSystem(LinkedPlan):
             notices.append(Notice(f"Another plan may use these helper structures, so they stay: {listed(left)}."))
         return tuple(notices)
 
+    def start_afresh(self) -> None:
+        self._starts_afresh = True
+
     def optimize(self) -> None:
-        self._planned = None
-        ask(self._channel, messages.Nothing, "optimize", revision=self._require_unchanged().revision)
+        self._planned, reset, self._starts_afresh = None, self._starts_afresh, False
+        revision, arcs = self._require_unchanged().revision, any(beam.span_deg for beam in self.read_case().beams)
+        ask(self._channel, messages.Nothing, "optimize", revision=revision, reset=reset, arcs=arcs)
+        self._reading = self._reading.with_beams_of(ask(self._channel, messages.Plan, "plan")[0])
 
     def scale_dose(self, factor: float) -> None:
         raise InputError(f"priorplan does not normalize a plan in {self.name}.")
@@ -148,10 +157,13 @@ class LinkedSystem(LinkedPlan):
 
     def _require_unchanged(self) -> Objectives:
         earlier, seen = self._reading, self._state
-        changed, state = read_plan(self._channel).changes_since(earlier), self._list()
-        if state.locked:
-            raise InputError(f"{state.locked} Nothing was written.")
-        if changed := changed or ["the objectives"] * (state.objectives != seen.objectives):
+        now, state = read_plan(self._channel), self._list()
+        if locked := state.locked or why_unsettled(now.plan):
+            raise InputError(f"{locked} Nothing was written.")
+        changed = now.changes_since(earlier)
+        if not changed and state.objectives != seen.objectives:
+            changed = ["the objectives"]
+        if changed:
             raise InputError(f"Changed since it was read: {', '.join(changed)}. Nothing was written. Read again.")
         self._state = state
         return state

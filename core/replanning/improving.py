@@ -14,7 +14,7 @@ from ..findings import Check
 from ..grid import Array
 from ..objective import Objective
 from ..qa import check_dose
-from ..system import PlanningSystem
+from ..system import PlanningSystem, Resuming
 from ..workflow import Forecast
 from .scores import coverage_gy, normalized
 
@@ -97,18 +97,24 @@ def improve(
     """
     if not 0 <= rounds <= MOST_ROUNDS:
         raise InputError(f"A plan is improved for at most {MOST_ROUNDS} rounds.")
-    notices = workflow.optimize(system, forecast.patient)
     if not rounds:
-        return forecast, notices
+        return forecast, workflow.optimize(system, forecast.patient)
+
+    def optimize() -> tuple[Notice, ...]:
+        # Going back to a round gives its plan again only if no round builds on the one before.
+        if isinstance(system, Resuming):
+            system.start_afresh()
+        return workflow.optimize(system, forecast.patient)
 
     def plan(number: int, wanted: Forecast, purpose: str) -> _Plan:
         try:
             told = write(wanted, purpose) if write else workflow.apply(system, wanted, about={"purpose": purpose})
-            return _judged(system, number, wanted, (*told, *workflow.optimize(system, wanted.patient)))
+            return _judged(system, number, wanted, (*told, *optimize()))
         except InputError as error:
             text = f"Improving stopped ({purpose}), so the dose may not be the best plan's, nor fit the objectives"
             raise ImprovingStopped(f"{text}. {error}") from error
 
+    notices = optimize()
     first = best = last = _judged(system, 0, forecast, notices)
     if not first.check.is_complete:
         return forecast, (*notices, Notice("The plan was not improved, since its check is incomplete.", True))

@@ -128,13 +128,15 @@ def _show(compared: "Sequence[Compared]") -> bool:
 
 
 def _eclipse(folder: Path | None) -> "AbstractContextManager[Channel]":
-    from ...adapters.eclipse.building import PLUGIN
+    from ...adapters.eclipse.building import READ_ONLY_PLUGIN
     from ...adapters.eclipse.unattended import eclipse_database
+    from ..clinic.installing import require_current_shells
     from ..clinic.site import Site
 
     if not (site := folder and Site.open(folder.absolute())) or not site.esapi:
         raise InputError("Name an installation for Eclipse with --site. In RayStation, use the installed scripts.")
-    return eclipse_database(site.folder / PLUGIN, site.esapi)
+    require_current_shells(site)
+    return eclipse_database(site.folder / READ_ONLY_PLUGIN, site.esapi)
 
 
 def harvest(

@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.model_file import load_model
 from ...core.records import all_events
 from ...core.storage import require_writable
-from .installing import last_words
+from .installing import last_words, require_current_shells
 from .site import Site, model_paths
 
 Finding = tuple[bool, str]
@@ -44,10 +44,16 @@ def _records(site: Site) -> str:
     return f"{site.records} can be written, and holds {events} readable records."
 
 
+def _button(site: Site) -> str:
+    require_current_shells(site)
+    return "none is of another release."
+
+
 def examine(site: Site | None) -> Iterator[Finding]:
     yield _tried("Window", _window)
     if site is None:
         return
+    yield _tried("Buttons", lambda: _button(site))
     yield _tried("Records", lambda: _records(site))
     paths = model_paths(site.models)
     yield from (_tried(path.name, lambda path=path: _model(path)) for path in paths)

@@ -1,11 +1,13 @@
 """Collects listed plans from a planning system's database into a library. It writes nothing there."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from ...adapters.link.channel import Channel, LinkLost
+from ...adapters.link.reading import UNCONFIRMED_IMPORT
 from ...adapters.link.system import LinkedPlan
+from ...core.case import Case, PlannedDose
 from ...core.errors import InputError
 from ...core.library.store import Library, Staged
 from ...core.methods.base import Progress
@@ -44,6 +46,18 @@ def read_list(path: Path) -> list[Listed]:
     return found
 
 
+def _staged(library: Library, case: Case, planned: PlannedDose) -> Staged:
+    """Keeps a 3D-conformal plan or an unconfirmed imported dose out of training until a person includes it."""
+    reasons = ["The plan is 3D-conformal, not IMRT or VMAT."] if case.is_conformal else []
+    if planned.stale == UNCONFIRMED_IMPORT:
+        reasons.append(UNCONFIRMED_IMPORT)
+        planned = replace(planned, stale=None)
+    staged = library.stage(case, planned, Choices(), {})
+    if reasons and staged.entry:
+        return replace(staged, entry=staged.entry.changed(excluded=" ".join(reasons)))
+    return staged
+
+
 def harvest(
     channel: Channel,
     library: Library,
@@ -58,7 +72,7 @@ def harvest(
     def stage(each: Listed) -> Staged:
         channel.ask("open", patient=each.patient, course=each.course, plan=each.plan)
         plan = LinkedPlan(channel)
-        return library.stage(plan.read_case(), plan.read_dose(), Choices(), {})
+        return _staged(library, plan.read_case(), plan.read_dose())
 
     for done, each in enumerate(listed, 1):
         if is_stopped():
@@ -71,5 +85,7 @@ def harvest(
             if isinstance(result, Refusal) and channel.lost:
                 raise LinkLost(f"at {each.name.lower()}; the plans before it are in the library")
             added.count(library, each.name, result, signature, tell)
+            if isinstance(result, Staged) and (entry := result.entry) and entry.excluded:
+                tell(each.name, f"added as {entry.name}, but excluded. {entry.excluded} See: priorplan library include")
         progress("Harvesting plans", done, len(listed))
     return added

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ... import adapters
-from ...adapters.eclipse.building import PLUGIN, find_esapi, plugin_files
+from ...adapters.eclipse.building import find_esapi, plugin_files, shell_sources
+from ...adapters.link.frames import INSTALL_AGAIN
 from ...core.errors import InputError
 from ...core.storage import write_file, write_files
 from ..caches import CACHE
@@ -14,6 +15,7 @@ from .site import FILE, Site
 
 _ADAPTERS = Path(adapters.__file__).parent
 _SHELL, _SHELL_FILES = "priorplan_shell", ("link/frames.py", "link/helper_names.py", "raystation/shell/*.py")
+_SOURCE = "source"
 _SCRIPTS = {"priorplan_button.py": "plan", "priorplan_harvest.py": "harvest"}
 _SCRIPT = """# priorplan, for RayStation's script management. It runs from a copy, so the paths are written out.
 import sys
@@ -36,9 +38,22 @@ def site_for(folder: Path, models: Path | None, records: Path | None, esapi: Pat
     return Site(folder, (models or old.models).absolute(), (records or old.records).absolute(), esapi or old.esapi)
 
 
+def _raystation_shell() -> dict[str, bytes]:
+    paths = (path for pattern in _SHELL_FILES for path in _ADAPTERS.glob(pattern))
+    return {str(path.relative_to(_ADAPTERS)): path.read_bytes() for path in paths}
+
+
+def require_current_shells(site: Site) -> None:
+    """Refuses an installation whose shells were written by another release than this one."""
+    for folder, files in ((site.folder / _SHELL, _raystation_shell()), (site.folder / _SOURCE, shell_sources())):
+        held = {name: (folder / name).read_bytes() for name in files if (folder / name).is_file()}
+        if held and held != files:
+            raise InputError(f"The button in {site.folder} is of another release; {INSTALL_AGAIN}.")
+
+
 def install_raystation(site: Site, python: Path) -> list[Path]:
-    for source in (path for pattern in _SHELL_FILES for path in _ADAPTERS.glob(pattern)):
-        write_file(site.folder / _SHELL / source.relative_to(_ADAPTERS), source.read_bytes())
+    for name, content in _raystation_shell().items():
+        write_file(site.folder / _SHELL / name, content)
     texts = {
         name: _SCRIPT.format(python=str(python), site=str(site.folder), task=task) for name, task in _SCRIPTS.items()
     }
@@ -48,10 +63,10 @@ def install_raystation(site: Site, python: Path) -> list[Path]:
 
 def install_eclipse(site: Site, python: Path) -> list[Path]:
     esapi = find_esapi(site.esapi)
-    plugin, sources = plugin_files(python, site.folder, esapi)
-    _write(replace(site, esapi=esapi), {PLUGIN: plugin})
-    write_files(site.folder / "source", sources)
-    return [site.folder / PLUGIN]
+    plugins, sources = plugin_files(python, site.folder, esapi)
+    _write(replace(site, esapi=esapi), plugins)
+    write_files(site.folder / _SOURCE, sources)
+    return [site.folder / name for name in plugins]
 
 
 def _write(site: Site, files: dict[str, bytes]) -> None:

@@ -75,7 +75,7 @@ class HarvestWindow(Frame):
                 lambda line, text: self._told.emit(f"{line}: {text}"),
                 lambda: self._is_stopped,
             )
-            stopped = "Stopped; Start goes on from here. " * self._is_stopped
+            stopped = "Stopped; Start goes on from here. " if self._is_stopped else ""
             self._told.emit(f"{stopped}{added} Passed over: {len(added.passed_over)}. {holdings(library)}")
 
         self.run("Collecting", job, self._enable, may_close=False)

@@ -25,6 +25,22 @@ DEFAULTS = {
     "rt_prescription_fractions": None,
     "modality": "Photons",
     "locked_by_other": False,
+    "conformal": False,
+    "machine": None,
+    "monitor_units": 300,
+    "extra_beams": (),
+    "prescribed_as": None,
+    "dual_arcs": False,
+    "auto_scale": False,
+    "imported": None,
+    "prior_treatment": False,
+    "secondary_database": False,
+    "older_version": False,
+    "base_dose": None,
+    "phase": "Primary",
+    "unlinked_phases": (),
+    "revised_by": None,
+    "avoidance_sectors": (),
 }
 
 
@@ -41,6 +57,21 @@ def write_scenario(folder, *plans, dose_unit="Gy", clinical=True, nobody_open=Fa
     empty                       names of further structures, without geometry
     modality                    "Photons" or "Protons"
     locked_by_other             loading the patient fails
+    conformal                   forward-planned; in Eclipse, optimizing makes it IMRT or VMAT
+    machine                     the name of the treatment unit
+    monitor_units               of each beam, if the file has none
+    extra_beams                 changes to copies of the first beam; Eclipse also knows the key `imaging`
+    prescribed_as               RayStation: members of the prescription references; Eclipse: the targets' type
+    dual_arcs                   RayStation: optimizing adds each arc's reverse
+    auto_scale                  RayStation: the dose is scaled to the prescription
+    imported                    RayStation: the dose is imported, and "clinical" or "unconfirmed"
+    prior_treatment             RayStation 2025: the plan's course has one
+    secondary_database          RayStation: only the index service finds the patient
+    older_version               RayStation: loading the patient needs an upgrade
+    base_dose                   Eclipse: the name of another plan; scripts see it from 16.1
+    phase, unlinked_phases      Eclipse: the PhaseType of its prescription, and of further ones in its course
+    revised_by                  Eclipse: the factor on the dose in the prescription's latest revision
+    avoidance_sectors           Eclipse: up to two pairs of angles for the first arc; scripts see them from 18.0
     voxel_shapes, mesh_shapes   RayStation: names of ROIs without .Contours
     dirty                       RayStation: names of derived ROIs that are out of date
     beam_sets                   RayStation: a count; each is a copy of the file's plan, and TotalDose is their sum
@@ -83,6 +114,11 @@ def write_scenario(folder, *plans, dose_unit="Gy", clinical=True, nobody_open=Fa
             if unknown := set(plan[option]) - {structure["name"] for structure in structures}:
                 raise ValueError(f"{option} names structures that {dicom} lacks: {sorted(unknown)}")
         plan.update(read_plan(dicom / "RP.dcm", structures))
+        if not any(beam["meterset"] for beam in plan["beams"]):
+            plan["beams"] = [beam | {"meterset": plan["monitor_units"]} for beam in plan["beams"]]
+        plan["beams"] += [plan["beams"][0] | {"name": f"Extra {n}"} | own for n, own in enumerate(plan["extra_beams"])]
+        for beam in plan["beams"]:
+            beam["machine"] = plan["machine"] or beam["machine"]
         plan["patient"] = plan["patient"] or sets[plan["set"]]["patient"]
         own = dose(dicom / "RD.dcm") if (dicom / "RD.dcm").exists() else None
         plan["optimized_dose"] = dose(Path(plan["optimized_dose"])) if plan["optimized_dose"] else own

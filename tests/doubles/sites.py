@@ -98,7 +98,7 @@ class _Site:
         """What the planner would see of a plan, given by name or by place in the scenario; by default the first.
 
         `saves`, `edits` and `optimizations` count scripts' successful calls on any patient, never what do() does.
-        An empty structure has a volume of 0.
+        An empty structure has a volume of 0. `runs` says how each of the plan's optimizations was started.
         """
         return self._ask("state", plan=plan)
 
@@ -110,6 +110,8 @@ class _Site:
         switch_patient(), switch_plan()   change the ID or the name
         set_fractions(count)              the total dose and the prescription stay
         add_objective(objective), remove_objective(index), set_weight(index, weight)   as state() lists them
+        make_robust(index)                RayStation
+        post_message()                    Eclipse: to its own thread; state() counts the `messages` that were pumped
         remove_structure(structure)       and its objectives
         remember(), reload()              go back to the remembered objectives and structures (at first, the scenario's)
         fail(call, after=0, times=1)      a method, or the assignment of a property, of that name
@@ -133,7 +135,7 @@ class RayStation(_Site):
 
 
 class Eclipse(_Site):
-    """Eclipse 15.6. A plug-in stays loaded, with its static fields, until the site is closed."""
+    """Eclipse, as it was built. A plug-in stays loaded, with its static fields, until the site is closed."""
 
     def __init__(self, scenario, built, locale=None):
         environment = ["env", f"LC_ALL={locale}", f"LANG={locale}"] if locale else []
@@ -141,7 +143,7 @@ class Eclipse(_Site):
         super().__init__([*environment, "mono", Path(built).resolve() / HOST, Path(scenario).resolve(), culture])
 
 
-def build_eclipse(folder):
+def build_eclipse(folder, version="15.6"):
     """Compile the two assemblies and the host into folder, unless they are there and up to date."""
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
@@ -149,14 +151,15 @@ def build_eclipse(folder):
     newest = max(path.stat().st_mtime for path in sources.rglob("*.cs"))
     if (folder / HOST).exists() and (folder / HOST).stat().st_mtime >= newest:
         return folder
+    defines = {"15.6": [], "16.1": ["-define:FROM_16_1"], "18.0": ["-define:FROM_16_1,FROM_18_0"]}[version]
     json_library = "-r:System.Web.Extensions"
     for name, part, options in (
         (TYPES, "types", ["-target:library"]),
         (API, "api", ["-target:library", json_library, f"-r:{folder / TYPES}"]),
-        (HOST, "host", [json_library, f"-r:{folder / TYPES}", f"-r:{folder / API}"]),
+        (HOST, "host", [json_library, "-r:WindowsBase", f"-r:{folder / TYPES}", f"-r:{folder / API}"]),
     ):
         files = sorted((sources / part).glob("*.cs"))
-        command = ["mcs", "-langversion:5", "-optimize+", f"-out:{folder / name}", *options, *files]
+        command = ["mcs", "-langversion:5", "-optimize+", f"-out:{folder / name}", *defines, *options, *files]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode:
             raise RuntimeError(f"{name} does not compile:\n{result.stdout}{result.stderr}")

@@ -10,6 +10,7 @@ namespace Priorplan
     public class Edit
     {
         const double MostMargin = 50;
+        const int MostStructures = 99;
         static readonly string[] Operations = { "None", "Union", "Intersection", "Subtraction" };
         readonly OpenPlan plan;
         readonly Objectives objectives;
@@ -45,6 +46,28 @@ namespace Priorplan
             Require(after.Count(each => each.kind.EndsWith("NTO")) < 2, "a second normal-tissue objective");
             foreach (string id in asked.delete)
                 Require(IsHelper(id) && ids.Contains(id) && after.All(each => each.structure != id), "the deletion of '" + id + "'");
+            RequireRoom();
+        }
+
+        // Counts the helpers, and the copies that Make needs meanwhile. A set that is over the limit shows that this
+        // version of Eclipse has a higher one.
+        void RequireRoom()
+        {
+            var isFine = plan.Plan.StructureSet.Structures.ToDictionary(each => each.Id, each => OpenPlan.HasVolume(each) && each.IsHighResolution);
+            int present = isFine.Count, most = present;
+            foreach (Step step in asked.make)
+            {
+                var sources = Sources(step).ToList();
+                isFine[step.name] = sources.Any(id => isFine[id]);
+                most = Math.Max(most, isFine.Count + (isFine[step.name] ? sources.Count(id => !isFine[id]) : 0));
+            }
+            if (most <= MostStructures || present > MostStructures) return;
+            var inUse = plan.Patient.Courses.SelectMany(course => course.ExternalPlanSetups).Where(each => each.OptimizationSetup != null)
+                .SelectMany(each => each.OptimizationSetup.Objectives).Select(each => each.StructureId);
+            string unused = string.Join(", ", plan.Plan.StructureSet.Structures.Select(each => each.Id).Where(IsHelper)
+                .Except(inUse).Except(asked.add.Select(each => each.structure)));
+            throw new Refusal("The structure set has " + present + " of Eclipse's " + MostStructures + " structures, and the helpers need room for "
+                + (most - present) + ". Delete " + (most - MostStructures) + "." + (unused == "" ? "" : " No objective uses these helpers: " + unused + "."));
         }
 
         static void Require(bool holds, string what)
@@ -53,6 +76,8 @@ namespace Priorplan
         }
 
         static Operand[] Operands(Step step) { return step.operation == "None" ? new[] { step.a } : new[] { step.a, step.b }; }
+
+        static IEnumerable<string> Sources(Step step) { return Operands(step).SelectMany(operand => operand.names).Distinct(); }
 
         public string Summary
         {
@@ -78,7 +103,7 @@ namespace Priorplan
         void Make(Step step)
         {
             StructureSet set = plan.Plan.StructureSet;
-            var sources = Operands(step).SelectMany(operand => operand.names).Distinct().ToDictionary(id => id, plan.Find);
+            var sources = Sources(step).ToDictionary(id => id, plan.Find);
             bool isFine = sources.Values.Any(source => source.IsHighResolution);
             var copies = new List<Structure>();
             try

@@ -15,7 +15,7 @@ namespace Priorplan
 
     public static class Frames
     {
-        const uint Mark = 0x4E4C5050, Version = 1, MostBytes = 10000000;
+        const uint Mark = 0x4E4C5050, Version = 2, MostBytes = 10000000;
         const string Garbled = "a message was garbled", Ended = "the other side has ended";
         public static readonly JavaScriptSerializer Json = new JavaScriptSerializer { MaxJsonLength = int.MaxValue };
 
@@ -51,7 +51,7 @@ namespace Priorplan
             uint[] fields = Enumerable.Range(0, 4).Select(index => BitConverter.ToUInt32(head, 4 * index)).ToArray();
             if (fields[0] != Mark || !Exactly(pipe, 4).SequenceEqual(Digest(head).Take(4))) throw new BrokenLink(Garbled);
             if (fields[1] != Version)
-                throw new BrokenLink("the other side speaks version " + fields[1] + "; run priorplan install again");
+                throw new BrokenLink("the button and the engine are of different releases; run priorplan install again");
             if (fields[2] > MostBytes || fields[3] > 0) throw new BrokenLink("a message was too large");
             byte[] body = Exactly(pipe, (int)fields[2]);
             if (!Exactly(pipe, 32).SequenceEqual(Digest(body))) throw new BrokenLink(Garbled);

@@ -13,6 +13,7 @@ namespace Priorplan
     public class Request
     {
         public string request, revision, patient, course, plan, structure;
+        public bool arcs;
         public double[] percent;
         public Step[] make;
         public int[] remove;
@@ -38,7 +39,7 @@ namespace Priorplan
 
     public class Native
     {
-        public string structure = "", kind, why_kept;
+        public string structure = "", variant = "", kind, why_kept;
         public bool is_constraint;
         public Dictionary<string, double> values = new Dictionary<string, double>();
     }

@@ -2,6 +2,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Reflection;
 using System.Text;
 using VMS.TPS.Common.Model.API;
 using VMS.TPS.Common.Model.Types;
@@ -18,6 +19,8 @@ namespace Priorplan
             { "Upper gEUD", "a dose_gy weight" }, { "Lower gEUD", "a dose_gy weight" }, { "Exact gEUD", "a dose_gy weight" },
             { "NTO", "distance_mm end_percent falloff start_percent weight" }, { "Automatic NTO", "weight" },
         };
+
+        static readonly MethodInfo AddSbrtNto = typeof(OptimizationSetup).GetMethod("AddAutomaticSbrtNormalTissueObjective");  // from 18.0
 
         readonly OpenPlan plan;
         readonly OptimizationSetup setup;
@@ -42,11 +45,11 @@ namespace Priorplan
             }
         }
 
-        public object Describe()
+        public object Describe(string locked)
         {
             var structures = plan.Plan.StructureSet.Structures.ToDictionary(
                 each => each.Id, each => Edit.IsHelper(each.Id) && OpenPlan.HasVolume(each) ? (double?)each.Volume : null);
-            return new { revision = Revision, locked = plan.Locked, objectives = Listed, structures };
+            return new { revision = Revision, locked, objectives = Listed, structures };
         }
 
         static Native Read(object item)
@@ -56,8 +59,9 @@ namespace Priorplan
             if (tissue == null) Read((OptimizationObjective)item, native);
             else
             {
-                native.kind = tissue.IsAutomatic ? "Automatic NTO" : "NTO";
-                if (!tissue.IsAutomatic)
+                native.variant = Newer.Is(tissue, "IsAutomaticSrs") ? "SRS" : Newer.Is(tissue, "IsAutomaticSbrt") ? "SBRT" : "";
+                native.kind = tissue.IsAutomatic || native.variant != "" ? "Automatic NTO" : "NTO";
+                if (native.kind == "NTO")
                     native.values = new Dictionary<string, double>
                     {
                         { "distance_mm", tissue.DistanceFromTargetBorderInMM }, { "falloff", tissue.FallOff },
@@ -67,9 +71,6 @@ namespace Priorplan
             }
             native.values = native.values.Where(each => !double.IsNaN(each.Value)).ToDictionary(each => each.Key, each => each.Value);
             if (!CanAdd(native)) native.why_kept = "a script could not add it again";
-            // From 18.1 there are two automatic kinds, which read the same.
-            if (native.kind == "Automatic NTO" && typeof(OptimizationSetup).GetMethod("AddAutomaticSbrtNormalTissueObjective") != null)
-                native.why_kept = "a script cannot tell which kind it is";
             return native;
         }
 
@@ -90,7 +91,9 @@ namespace Priorplan
         public static bool CanAdd(Native native)
         {
             string names = string.Join(" ", native.values.Keys.OrderBy(name => name, StringComparer.Ordinal));
-            return !native.is_constraint && Fields.ContainsKey(native.kind) && Fields[native.kind] == names
+            bool isKnownVariant = string.IsNullOrEmpty(native.variant)
+                || (native.kind == "Automatic NTO" && native.variant == "SBRT" && AddSbrtNto != null);
+            return isKnownVariant && !native.is_constraint && Fields.ContainsKey(native.kind) && Fields[native.kind] == names
                 && native.values.All(each => IsInRange(native.kind, each.Key, each.Value));
         }
 
@@ -110,7 +113,8 @@ namespace Priorplan
         {
             var value = native.values;
             double priority = value["weight"];
-            if (native.kind == "Automatic NTO") setup.AddAutomaticNormalTissueObjective(priority);
+            if (native.variant == "SBRT") AddSbrtNto.Invoke(setup, new object[] { priority });
+            else if (native.kind == "Automatic NTO") setup.AddAutomaticNormalTissueObjective(priority);
             else if (native.kind == "NTO")
                 setup.AddNormalTissueObjective(priority, value["distance_mm"], value["start_percent"], value["end_percent"], value["falloff"]);
             else if (native.kind == "Mean")

@@ -49,17 +49,9 @@ namespace Priorplan
             }
         }
 
-        public string Unsupported
-        {
-            get
-            {
-                PlanSum sum = Patient.Courses.SelectMany(course => course.PlanSums)
-                    .FirstOrDefault(each => each.PlanSetups.Any(plan => KeyOf(plan) == KeyOf(Plan)));
-                return sum == null ? null : "The plan is part of the plan sum '" + sum.Id + "'.";
-            }
-        }
+        public WholeCourse Course { get { return new WholeCourse(Patient, Plan); } }
 
-        List<Beam> Beams { get { return Plan.Beams.Where(beam => !beam.IsSetupField).ToList(); } }
+        List<Beam> Beams { get { return TreatmentFields.Of(Plan); } }
 
         string Radiation
         {
@@ -71,7 +63,7 @@ namespace Priorplan
             }
         }
 
-        static double[] Xyz(VVector point) { return new[] { point.x, point.y, point.z }; }
+        public static double[] Xyz(VVector point) { return new[] { point.x, point.y, point.z }; }
 
         static object Lattice(Dose dose)
         {
@@ -94,44 +86,41 @@ namespace Priorplan
                 key = KeyOf(Plan),
                 label = Plan.Id,
                 scan = Plan.StructureSet.Image.FOR,
-                unsupported = Unsupported,
-                approved_others = Plan.Course.PlanSetups.Where(other => other.Id != Plan.Id
-                    && (other.IsTreated || other.ApprovalStatus.ToString().EndsWith("Approved"))
-                    && other.ApprovalStatus != PlanSetupApprovalStatus.UnApproved).Select(other => other.Id).ToArray(),
+                unsupported = Course.Unsupported,
+                doubts = Doubts().ToArray(),
+                approved_others = Course.ApprovedOthers,
                 position = Plan.TreatmentOrientation.ToString(),
                 radiation = Radiation,
                 fractions = Plan.NumberOfFractions,
+                prescribed_fractions = Targets.Select(target => target.NumberOfFractions).Where(count => count > 0).ToArray(),
                 prescriptions = Prescriptions().ToArray(),
-                beams = Radiation == "photon" ? Beams.Select(DescribeBeam).ToArray() : new object[0],
+                is_revised = Course.IsRevised,
+                beams = Radiation == "photon" ? Beams.Select(beam => TreatmentFields.Describe(beam, Plan)).ToArray() : new object[0],
                 grid = Lattice(Plan.Dose),
             };
         }
 
+        IEnumerable<string> Doubts()
+        {
+            if (!Course.TellsBaseDose && Course.ApprovedOthers.Length == 0 && Others().Any())
+                yield return "This version of Eclipse does not tell whether another plan is this one's base dose. It must have none.";
+        }
+
+        IEnumerable<RTPrescriptionTarget> Targets
+        {
+            get { return Plan.RTPrescription == null ? new RTPrescriptionTarget[0] : Plan.RTPrescription.Targets; }
+        }
+
+        // The dose at a point or a depth covers no target.
         IEnumerable<object> Prescriptions()
         {
             if (Gy(Plan.TotalDose) > 0) yield return new { dose_gy = Gy(Plan.TotalDose), structure = Plan.TargetVolumeID };
-            if (Plan.RTPrescription == null) yield break;
-            foreach (RTPrescriptionTarget target in Plan.RTPrescription.Targets)
+            foreach (RTPrescriptionTarget target in Targets)
             {
                 double gy = Gy(target.DosePerFraction) * target.NumberOfFractions;
-                if (target.Type == RTPrescriptionTargetType.Volume && gy > 0)
-                    yield return new { dose_gy = gy, structure = target.TargetId, fractions = target.NumberOfFractions };
+                if ((target.Type == RTPrescriptionTargetType.Volume || target.Type == RTPrescriptionTargetType.IsodoseLine) && gy > 0)
+                    yield return new { dose_gy = gy, structure = target.TargetId };
             }
-        }
-
-        static object DescribeBeam(Beam beam)
-        {
-            var points = beam.ControlPoints.ToList();
-            GantryDirection turn = beam.GantryDirection;
-            return new
-            {
-                isocentre = Xyz(beam.IsocenterPosition),
-                source_distance_mm = beam.TreatmentUnit.SourceAxisDistance,
-                sense = turn == GantryDirection.None ? 0 : turn == GantryDirection.Clockwise ? 1 : -1,
-                gantry = points.Select(point => point.GantryAngle).ToArray(),
-                couch = points.Select(point => point.PatientSupportAngle).ToArray(),
-                weights = points.Select(point => double.IsNaN(point.MetersetWeight) ? null : (double?)point.MetersetWeight).ToArray(),
-            };
         }
 
         public object Structures(BinaryWriter array)
@@ -205,17 +194,17 @@ namespace Priorplan
             return new { volume_cc = structure.Volume, doses_gy = doses == null || doses.Any(double.IsNaN) ? null : doses };
         }
 
-        public void Optimize()
+        // Without an intermediate dose, the final one differs from what the optimizer saw, most of all in lung.
+        public void Optimize(bool arcs)
         {
+            const OptimizationIntermediateDoseOption Intermediate = OptimizationIntermediateDoseOption.UseIntermediateDose;
             var plan = (ExternalPlanSetup)Plan;
-            // The calls without arguments fail on a machine with several MLCs.
-            string mlc = Beams.Where(beam => beam.MLC != null).Select(beam => beam.MLC.Id).FirstOrDefault();
-            if (Beams.Any(beam => beam.GantryDirection != GantryDirection.None))
-                Require(mlc == null ? plan.OptimizeVMAT() : plan.OptimizeVMAT(mlc), "optimization");
+            string mlc = Beams.Where(beam => beam.MLC != null).Select(beam => beam.MLC.Id).FirstOrDefault() ?? "";
+            if (arcs) Require(plan.OptimizeVMAT(new OptimizationOptionsVMAT(Intermediate, mlc)), "optimization");
             else
             {
-                Require(mlc == null ? plan.Optimize() : plan.Optimize(new OptimizationOptionsIMRT(1000,
-                    OptimizationOption.RestartOptimization, OptimizationConvergenceOption.TerminateIfConverged, mlc)), "optimization");
+                Require(plan.Optimize(new OptimizationOptionsIMRT(1000, OptimizationOption.RestartOptimization,
+                    OptimizationConvergenceOption.TerminateIfConverged, Intermediate, mlc)), "optimization");
                 Require(plan.CalculateLeafMotions(), "leaf motion calculation");
             }
             Require(plan.CalculateDose(), "dose calculation");

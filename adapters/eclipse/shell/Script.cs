@@ -3,30 +3,34 @@ using System;
 using System.Diagnostics;
 using System.IO;
 using System.Linq;
-using System.Threading.Tasks;
 using Priorplan;
 using VMS.TPS.Common.Model.API;
 
-[assembly: ESAPIScript(IsWriteable = true)]
+[assembly: ESAPIScript(IsWriteable = VMS.TPS.Script.IsWriteable)]
 
 namespace VMS.TPS
 {
     public class Script
     {
+#if READ_ONLY
+        public const bool IsWriteable = false;
+#else
+        public const bool IsWriteable = true;
+#endif
         static readonly string[] Foreign = { "PYTHON", "QT_", "QML", "CONDA", "VIRTUAL_ENV" };
 
         public void Execute(ScriptContext context)
         {
             var shell = new Shell(context);
             using (var engine = StartEngine())
+            using (var waiting = new ModalWait())
             {
                 var log = engine.StandardError.ReadToEndAsync();
                 Stream requests = engine.StandardOutput.BaseStream, replies = engine.StandardInput.BaseStream;
                 try
                 {
-                    // Waiting for a task, unlike reading a pipe, lets this thread answer the messages that it must.
                     while (!shell.HasEnded)
-                        Frames.Send(replies, shell.Answer(Task.Run(() => Frames.Receive(requests)).GetAwaiter().GetResult()));
+                        Frames.Send(replies, shell.Answer(waiting.For(() => Frames.Receive(requests))));
                 }
                 catch (BrokenLink error)
                 {

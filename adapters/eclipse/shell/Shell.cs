@@ -3,6 +3,7 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
+using VMS.TPS;
 using VMS.TPS.Common.Model.API;
 
 namespace Priorplan
@@ -20,14 +21,14 @@ namespace Priorplan
         public Shell(ScriptContext context)
         {
             this.context = context;
-            mayWrite = true;
+            mayWrite = Script.IsWriteable;
         }
 
         // Through pythonnet, on the plans that are asked for.
         public Shell(Application application, bool mayWrite)
         {
             this.application = application;
-            this.mayWrite = mayWrite;
+            this.mayWrite = mayWrite && Script.IsWriteable;
         }
 
         public bool HasEnded { get; private set; }
@@ -76,7 +77,7 @@ namespace Priorplan
                 case "dose": return Plan().Dose(asked.plan, array);
                 case "other_plans": return new { keys = Plan().Others().Select(OpenPlan.KeyOf).ToArray() };
                 case "measure": return Plan().Measure(asked.structure, asked.percent);
-                case "objectives": return new Objectives(Plan()).Describe();
+                case "objectives": return new Objectives(Plan()).Describe(Locked(Plan()));
                 case "goodbye": HasEnded = true; break;
                 case "open": Open(asked); break;
                 case "write": case "optimize": Change(asked); break;
@@ -88,6 +89,11 @@ namespace Priorplan
         static Refusal NotAllowed(Request asked)
         {
             return new Refusal("The request '" + asked.request + "' is not allowed here.");
+        }
+
+        string Locked(OpenPlan plan)
+        {
+            return plan.Locked ?? (mayWrite ? null : "This is the read-only script, which can only predict and check.");
         }
 
         OpenPlan Plan()
@@ -119,13 +125,16 @@ namespace Priorplan
             if (!mayWrite) throw NotAllowed(asked);
             OpenPlan plan = Plan();
             var objectives = new Objectives(plan);
-            if ((plan.Locked ?? plan.Unsupported) != null) throw new Refusal(plan.Locked ?? plan.Unsupported);
+            string refusal = plan.Locked ?? plan.Course.Unsupported;
+            if (refusal != null) throw new Refusal(refusal);
             if (asked.revision != objectives.Revision)
                 throw new Refusal("The patient, the plan or its objectives have changed since they were read.");
             var edit = asked.request == "write" ? new Edit(plan, objectives, asked) : null;
+#if !READ_ONLY
             plan.Patient.BeginModifications();
+#endif
             changes.Add((edit == null ? "an optimization" : "a change of objectives") + " failed half way");
-            if (edit == null) plan.Optimize(); else edit.Write();
+            if (edit == null) plan.Optimize(asked.arcs); else edit.Write();
             changes[changes.Count - 1] = edit == null ? "the plan was optimized" : edit.Summary;
         }
     }

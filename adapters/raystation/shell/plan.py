@@ -51,6 +51,10 @@ class OpenPlan:
         return None if dose is None else dose.DoseValues
 
     @property
+    def is_auto_scaled(self) -> bool:
+        return bool(getattr(self.optimization, "AutoScaleToPrescription", False))
+
+    @property
     def locked(self) -> str | None:
         if is_approved(self.plan):
             return "The plan is approved, so it can only be checked."
@@ -60,6 +64,12 @@ class OpenPlan:
     def unsupported(self) -> str | None:
         if len(self.beam_sets) > 1:
             return f"The plan has {len(self.beam_sets)} beam sets."
+        if len(getattr(self.plan.TreatmentCourse, "PriorTreatments", None) or ()):  # from 2025
+            return "The plan has a prior treatment."
+        prescription = self.beam_set.Prescription
+        stated = [] if prescription is None else [prescription, *prescription.PrescriptionDoseReferences]
+        if any(getattr(each, "IsDeprecatedPrescriptionRelatingToBackgroundDose", False) for each in stated):
+            return "The plan's prescription includes a background dose."
         optimization = self.optimization
         if hasattr(optimization, "GetBackgroundDose"):
             background = optimization.GetBackgroundDose()

@@ -50,33 +50,41 @@ def plan(own: OpenPlan) -> dict[str, Any]:
         "radiation": radiation,
         "fractions": own.fractions,
         "prescriptions": list(_prescriptions(beam_set.Prescription)),
-        "beams": [_beam(beam) for beam in beam_set.Beams] if radiation == "photon" else [],
+        "beams": [_beam(beam, own) for beam in beam_set.Beams] if radiation == "photon" else [],
         "grid": _lattice(beam_set.GetDoseGrid() if own.dose_values is None else beam_set.FractionDose.InDoseGrid),
     }
 
 
 def _prescriptions(prescription: Any) -> Iterator[dict[str, Any]]:
-    """Where a structure has several doses, the primary one counts. A point's or a hot spot's dose is none."""
+    """Where a structure has several doses, the primary one counts."""
     if prescription is None:
         return
     primary, primary_structure = prescription.PrimaryPrescriptionDoseReference, None
     for reference in filter(lambda each: each is not None, [primary, *prescription.PrescriptionDoseReferences]):
         structure = str(reference.OnStructure.Name) if hasattr(reference, "OnStructure") else None
-        kind = reference.PrescriptionType
-        is_hot_spot = kind == "NearMaximumDose" or (kind == "DoseAtVolume" and reference.DoseVolume < 50)
-        if structure and (
-            is_hot_spot or kind in ("DoseAtPoint", "DoseAtAbsoluteVolume") or structure == primary_structure
-        ):
+        if structure and (structure == primary_structure or not _is_covering(reference)):
             continue
         primary_structure = structure if reference is primary else primary_structure
         yield {"dose_gy": float(reference.DoseValue) / 100, "structure": structure}
 
 
-def _beam(beam: Any) -> dict[str, Any]:
+def _is_covering(reference: Any) -> bool:
+    """A point's or a hot spot's dose covers no target, unless it is an isodose of it: 48 Gy as 80% of D2%."""
+    kind = reference.PrescriptionType
+    is_hot_spot = kind == "NearMaximumDose" or (kind == "DoseAtVolume" and reference.DoseVolume < 50)
+    if is_hot_spot or kind in ("DoseAtPoint", "DoseAtAbsoluteVolume"):
+        return 0 < (reference.RelativePrescriptionLevel or 1) < 1
+    return True
+
+
+def _beam(beam: Any, own: OpenPlan) -> dict[str, Any]:
     sense = _SENSES.get(beam.ArcRotationDirection, 0)
     gantry = [float(beam.GantryAngle), float(beam.ArcStopGantryAngle if sense else beam.GantryAngle)]
     couch = [float(beam.CouchRotationAngle)] * 2
     return {
+        "machine": str(own.beam_set.MachineReference.MachineName),
+        "monitor_units": None if own.dose_values is None else float(beam.BeamMU or 0),
+        "is_modulated": own.beam_set.PlanGenerationTechnique == "Imrt",
         "isocentre": _mm(beam.Isocenter.Position),
         "sense": sense,
         "gantry": gantry,
@@ -143,16 +151,19 @@ def dose(own: OpenPlan, plan: str | None) -> tuple[dict[str, Any], bytes]:
     if values is None or data is None or not fractions:
         raise Refusal("The plan has no dose. Optimize it, or compute its dose.")
     is_final = values.IsAccurate if hasattr(values, "IsAccurate") else values.IsClinical
-    is_scaled = getattr(own.optimization, "AutoScaleToPrescription", False)
+    is_imported = bool(own.beam_set.HasImportedDose())
     described = {
         "grid": _lattice(own.beam_set.FractionDose.InDoseGrid),
         "type": "<f4",
         "scale": fractions / 100,
-        "stale": None if is_final else "RayStation marks the dose as approximate. Compute the final dose.",
+        "is_unconfirmed_import": is_imported and not own.beam_set.IsApprovedToUseAsBackgroundDose(),
+        "stale": None
+        if is_final or is_imported
+        else "RayStation marks the dose as approximate. Compute the final dose.",
         "normalization": "scaled to the prescription by RayStation"
-        if is_scaled
+        if own.is_auto_scaled
         else "not scaled automatically by RayStation",
-        "algorithm": "RayStation",
+        "algorithm": "imported into RayStation" if is_imported else "RayStation",
     }
     return described, np.asarray(data, "<f4").tobytes()
 

@@ -24,6 +24,16 @@ _READS = {
 }
 
 
+def _text(error: Exception) -> str:
+    return str(getattr(error, "Message", None) or error).strip().split("\n")[0].rstrip(".")
+
+
+def _query(database: Any, patient: str, use_index: bool) -> list[Any]:
+    """Only the index service knows the patients in a secondary database, and it may lack recent ones."""
+    found = database.QueryPatientInfo(Filter={"PatientID": f"^{re.escape(patient)}$"}, UseIndexService=use_index)
+    return [info for info in found if info["PatientID"] == patient]
+
+
 class Shell:
     def __init__(self, is_harvest: bool) -> None:
         # Before 2025, a clinic's own folder may go by the newer name.
@@ -45,8 +55,7 @@ class Shell:
         except Refusal as error:
             return frames.encode({"refused": str(error)})
         except Exception as error:  # RayStation's own arrive as .NET exceptions of any type
-            text = str(getattr(error, "Message", None) or error).strip().split("\n")[0].rstrip(".")
-            return frames.encode({"refused": f"RayStation failed at '{message.get('request')}': {text}."})
+            return frames.encode({"refused": f"RayStation failed at '{message.get('request')}': {_text(error)}."})
 
     def _answer(self, request: str, **arguments: Any) -> Any:
         if request in _READS:
@@ -88,11 +97,14 @@ class Shell:
         self._hello()
         self._harvested, self._has_opened = None, True
         database = self._api.get_current("PatientDB")
-        found = database.QueryPatientInfo(Filter={"PatientID": f"^{re.escape(patient)}$"})
-        found = [info for info in found if info["PatientID"] == patient]
+        found = _query(database, patient, use_index=False) or _query(database, patient, use_index=True)
         if len(found) != 1:
             raise Refusal(f"{len(found)} patients have this ID.")
-        loaded = database.LoadPatient(PatientInfo=found[0])
+        try:
+            loaded = database.LoadPatient(PatientInfo=found[0], AllowPatientUpgrade=False)  # an upgrade is a write
+        except Exception as error:
+            cure = "If an older version saved this patient, open and save it in RayStation first."
+            raise Refusal(f"RayStation did not open the patient: {_text(error)}. {cure}") from error
         plans = [
             OpenPlan(loaded, case, each)
             for case in loaded.Cases
@@ -100,7 +112,7 @@ class Shell:
             if each.Name == plan and course in ("", case.CaseName)
         ]
         if len(plans) != 1:
-            raise Refusal(f"The patient has {len(plans)} plans of this name{' in this case' * bool(course)}.")
+            raise Refusal(f"The patient has {len(plans)} plans of this name{' in this case' if course else ''}.")
         self._harvested = plans[0]
 
     def _change(self, request: str, revision: str, **edit: Any) -> None:
@@ -108,11 +120,11 @@ class Shell:
         writing.require_writable(plan, revision)
         if request == "write":
             writing.require_sound(plan, **edit)
-        self._changes.append(f"{'a change of objectives' if edit else 'an optimization'} failed half way")
+        self._changes.append(f"{'a change of objectives' if request == 'write' else 'an optimization'} failed half way")
         if request == "write":
             with self._api.CompositeAction("priorplan"):
                 writing.write(plan, **edit)
             self._changes[-1] = writing.summary(**edit)
         else:
-            writing.optimize(plan)
+            writing.optimize(plan, edit["reset"] is True)
             self._changes[-1] = "the plan was optimized"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import ExitStack
 from hashlib import sha256
 from typing import Any, Iterator
 
@@ -63,13 +64,30 @@ def _describe(function: Any, is_constraint: bool) -> dict[str, Any]:
         "values": {name: float(value) / _FIELDS[name][1] for name, value in found.items() if value is not None},
         "is_constraint": is_constraint,
         "why_kept": None if found.get("weight") is not None else "it has no weight to set to zero",
+        "variant": ", ".join(_variants(function)),
     }
+
+
+def _variants(function: Any) -> Iterator[str]:
+    if getattr(function, "UseRobustness", False):
+        yield "robust"
+    doses = getattr(function, "OfDoseDistributions", None)  # by 12A
+    doses = [getattr(function, "OfDoseDistribution", None)] if doses is None else doses
+    is_for_one = any(getattr(dose, "ForBeam", None) is not None for dose in doses)
+    if is_for_one or getattr(function, "UseBeamSpecificForAllBeams", False):
+        yield "beam-specific"
 
 
 def objectives(own: OpenPlan) -> dict[str, Any]:
     listed = [_describe(*each) for each in _functions(own)]
     revision = sha256(json.dumps([str(own.patient.PatientID), own.key, listed]).encode()).hexdigest()
-    return {"revision": revision, "locked": own.locked, "objectives": listed, "structures": structure_names(own)}
+    return {
+        "revision": revision,
+        "locked": own.locked,
+        "objectives": listed,
+        "structures": structure_names(own),
+        "is_auto_scaled": own.is_auto_scaled,
+    }
 
 
 def require_writable(own: OpenPlan, revision: str) -> None:
@@ -165,13 +183,17 @@ def summary(make: Any, remove: Any, reweigh: Any, add: Any, delete: Any) -> str:
     return f"a change was written in full ({counts}; new structures: {made})"
 
 
-def optimize(own: OpenPlan) -> None:
-    """A check needs the final dose; the planner's own setting is put back."""
+def optimize(own: OpenPlan, reset: bool) -> None:
+    """Runs the optimizer with an intermediate and a final dose and without auto-scaling, then restores the settings."""
     optimization = own.optimization
     calculation = optimization.OptimizationParameters.DoseCalculation
-    as_set = bool(calculation.ComputeFinalDose)
-    calculation.ComputeFinalDose = True
-    try:
+    with ExitStack() as afterwards:
+        if own.is_auto_scaled:
+            own.beam_set.SetAutoScaleToPrimaryPrescription(AutoScale=False)
+            afterwards.callback(own.beam_set.SetAutoScaleToPrimaryPrescription, AutoScale=True)
+        for name in ("ComputeIntermediateDose", "ComputeFinalDose"):
+            afterwards.callback(setattr, calculation, name, bool(getattr(calculation, name)))
+            setattr(calculation, name, True)
+        if reset:
+            optimization.ResetOptimization()
         optimization.RunOptimization()
-    finally:
-        calculation.ComputeFinalDose = as_set

@@ -42,6 +42,7 @@ class Patient(Api):
     def __init__(self, site, identifier, last_name):
         self.site, self.PatientID, self.last_name = site, identifier, last_name
         self.cases, self.unsaved, self.locked = {}, False, False
+        self.is_secondary = self.is_older = False
         self.Cases = Items(self.cases.values, lambda case: case.CaseName)
 
     def edit(self):
@@ -68,7 +69,7 @@ class PatientDB(Api):
         return {}
 
     def QueryPatientInfo(self, Filter, UseIndexService=False):
-        found = [patient.info() for patient in self.site.patients.values()]
+        found = [patient.info() for patient in self.site.patients.values() if patient.is_secondary == UseIndexService]
         for key, pattern in typed(Filter, dict, "Filter").items():
             key = key.replace("PatientId", "PatientID")
             require(key in ("PatientID", "LastName", "Gender"), f"'{key}' is not a valid filter")
@@ -85,6 +86,7 @@ class PatientDB(Api):
         require(found, "PatientInfo matches no patient")
         site.check_saved()
         require(not found[0].locked, "The patient is locked by another user")
+        require(AllowPatientUpgrade or not found[0].is_older, "The patient must be upgraded")
         if AllowPatientUpgrade:
             site.edits += 1
         site.link.opening += 1
@@ -104,6 +106,7 @@ class Site:
             last_name = self.scenario["sets"][description["set"]]["last_name"]
             patient = self.patients.setdefault(identifier, Patient(self, identifier, last_name))
             patient.locked |= description["locked_by_other"]
+            patient.is_secondary, patient.is_older = description["secondary_database"], description["older_version"]
             case = patient.cases.setdefault(name, Case(patient, name))
             case.plans.append(Plan(case, description))
             self.plans.append(case.plans[-1])

@@ -70,17 +70,19 @@ class Function(Api):
 
     only = (("Tag", "2025"), ("OfDoseDistributions", "2025"), ("OfDoseDistribution", "11B"))
 
-    def __init__(self, problem, structure, type, constraint=False, robust=False, tag=None, beam_set=None, **fields):
+    def __init__(
+        self, problem, structure, type, constraint=False, robust=False, tag=None, beam_set=None, beam=None, **fields
+    ):
         self.problem, self.site = problem, problem.plan.site
         self.roi = None if structure is None else problem.plan.model.find(structure)
         self.kind, self.constraint, self.robust, self.Tag, self.beam_set = type, constraint, robust, tag, beam_set
         self.fields = {"Weight": 1.0, **FIELDS.get(type, {}), **fields}
-        self.FunctionValue = None
+        self.FunctionValue, self.beam = None, beam
 
     def state(self):
         name = self.roi.Name if self.roi else None
         state = {"structure": name, "type": self.kind, "constraint": self.constraint, "robust": self.robust}
-        rare = {"tag": self.Tag, "beam_set": self.beam_set}
+        rare = {"tag": self.Tag, "beam_set": self.beam_set, "beam": self.beam}
         return {**state, **self.fields, **{key: value for key, value in rare.items() if value}}
 
     def assign(self, name, value):
@@ -104,7 +106,13 @@ class Function(Api):
         return Parameters(self)
 
     @property
+    def UseRobustness(self):
+        return self.robust
+
+    @property
     def OfDoseDistribution(self):
+        if self.beam:
+            return Record(ForBeam=Record(Name=self.beam))
         plan = self.problem.plan
         return plan.total if plan.background and not self.beam_set else self.problem.beam_set.FractionDose
 
@@ -143,7 +151,8 @@ class PlanOptimization(Api):
         self.OptimizedBeamSets = Items(lambda: [beam_set], lambda own: own.DicomPlanLabel)
         self.Constraints = Items(lambda: [function for function in self.functions if function.constraint])
         self.ProgressOfOptimization = None
-        self.AutoScaleToPrescription = False
+        self.AutoScaleToPrescription = self.plan.description["auto_scale"]
+        self.runs, self.is_optimized = [], beam_set.has_dose
 
     def function(self, kind, name, options):
         unknown = set(options) - KEYWORDS[self.plan.site.link.version]
@@ -203,6 +212,10 @@ class PlanOptimization(Api):
                 self.check_geometry(function.roi)
         self.plan.edit()
         self.plan.site.optimizations += 1
+        run = {"continued": self.is_optimized, "auto_scale": self.AutoScaleToPrescription}
+        self.runs.append({**run, "intermediate_dose": self.calculation.ComputeIntermediateDose})
+        self.is_optimized = True
+        self.beam_set.beams += [arc for arc in self.beam_set.second_arcs if arc not in self.beam_set.beams]
         self.plan.map_rois()
         self.beam_set.grid, self.beam_set.has_dose = self.plan.optimized, True
         self.beam_set.final = self.calculation.ComputeFinalDose
@@ -212,6 +225,6 @@ class PlanOptimization(Api):
 
     def ResetOptimization(self):
         self.plan.edit()
-        self.beam_set.has_dose, self.ProgressOfOptimization = False, None
+        self.beam_set.has_dose, self.is_optimized, self.ProgressOfOptimization = False, False, None
         for function in self.functions:
             function.FunctionValue = None

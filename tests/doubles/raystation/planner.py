@@ -28,6 +28,8 @@ class Planner:
             "edits": site.edits,
             "optimizations": site.optimizations,
             "compute_final_dose": plan.beam_sets[0].optimization.calculation.ComputeFinalDose,
+            "runs": plan.beam_sets[0].optimization.runs,
+            "auto_scale": plan.beam_sets[0].optimization.AutoScaleToPrescription,
             "crashed": site.link.crashed,
         }
 
@@ -55,6 +57,9 @@ class Planner:
 
     def set_weight(self, index, weight):
         self.plan.functions()[index].fields["Weight"] = float(weight)
+
+    def make_robust(self, index):
+        self.plan.functions()[index].robust = True
 
     def remove_structure(self, structure):
         roi = self.model.find(structure)

@@ -29,9 +29,14 @@ def _beam(beam):
     )
 
 
-def _reference(prescription, model):
+def _reversed(arc):
+    rotation = {"CW": "CC", "CC": "CW"}[arc["rotation"]]
+    return {**arc, "name": arc["name"] + " back", "rotation": rotation, "points": arc["points"][::-1]}
+
+
+def _reference(prescription, model, changes):
     site = prescription["structure"] is None
-    return Record(
+    reference = Record(
         DoseValue=round(prescription["dose"] * 100, 6),
         PrescriptionType="DoseAtPoint" if site else "DoseAtVolume",
         DoseVolume=0.0 if site else 95.0,
@@ -39,6 +44,8 @@ def _reference(prescription, model):
         RelativePrescriptionLevel=1.0,
         **({} if site else {"OnStructure": model.find(prescription["structure"])}),
     )
+    vars(reference).update(changes or {})
+    return reference
 
 
 class BeamSet(Api):
@@ -49,14 +56,22 @@ class BeamSet(Api):
         self.DicomPlanLabel = plan.Name[:16] if number == 1 else f"{plan.Name[:13]}_{number}"
         self.fractions, self.has_dose, self.final = description["fractions"], bool(description["dose"]), True
         beams = [beam for beam in description["beams"] if not beam["setup"]]
-        self.beams = [_beam(beam) for beam in beams]
+        self.beams, self.imported = [_beam(beam) for beam in beams], description["imported"]
+        self.final = not self.imported
+        self.second_arcs = [_beam(_reversed(beam)) for beam in beams if description["dual_arcs"]]
         self.Beams = Items(lambda: self.beams, lambda beam: beam.Name)
-        self.Modality, self.PlanGenerationTechnique = description["modality"], "Imrt"
+        self.Modality, self.PlanGenerationTechnique = (
+            description["modality"],
+            "Conformal" if description["conformal"] else "Imrt",
+        )
         photons = "DynamicArc" if any(beam["rotation"] != "NONE" for beam in beams) else "DMLC"
+        photons = photons.replace("DMLC", "SMLC") if description["conformal"] else photons
         self.DeliveryTechnique = photons if self.Modality == "Photons" else "PencilBeamScanning"
         self.PatientPosition = ENDS[description["position"][:2]] + SIDES[description["position"][2:]]
         self.MachineReference = Record(MachineName=beams[0]["machine"] if beams else "Linac1")
-        references = [_reference(prescription, plan.model) for prescription in description["prescriptions"]]
+        references = [
+            _reference(each, plan.model, description["prescribed_as"]) for each in description["prescriptions"]
+        ]
         self.prescribed = [getattr(reference, "OnStructure", None) for reference in references]
         self.Prescription = Record(
             PrimaryPrescriptionDoseReference=max(references, key=lambda reference: reference.DoseValue, default=None),
@@ -72,6 +87,12 @@ class BeamSet(Api):
     @property
     def FractionationPattern(self):
         return Record(NumberOfFractions=self.fractions) if self.fractions else None
+
+    def HasImportedDose(self):
+        return bool(self.imported)
+
+    def IsApprovedToUseAsBackgroundDose(self):
+        return self.imported == "clinical"
 
     def GetDoseGrid(self):
         return self.grid
@@ -128,7 +149,8 @@ class Plan(Api):
         # Reversed, since a problem's place says nothing of its beam set.
         self.PlanOptimizations = Items(lambda: [beam_set.optimization for beam_set in reversed(self.beam_sets)])
         self.total = Dose(self, self.beam_sets, per_fraction=False)
-        self.TreatmentCourse = Record(TotalDose=self.total)
+        prior = Items(lambda: [Record()] if description["prior_treatment"] else [])
+        self.TreatmentCourse = Record(TotalDose=self.total, PriorTreatments=prior, only=(("PriorTreatments", "2025"),))
         for objective in description["objectives"]:
             self.add_objective(objective)
         self.map_rois()

@@ -43,7 +43,13 @@ namespace VMS.TPS.Common.Model.API
         public IEnumerable<PlanSetup> PlansInScope { get { return sum == null ? Some(plan) : sum.PlanSetups; } }
         public IEnumerable<PlanSum> PlanSumsInScope { get { return Some(new[] { sum }); } }
         public User CurrentUser { get { return Read(new User()); } }
+#if FROM_18_0
+        public string VersionInfo { get { return Read("18.0.1"); } }
+#elif FROM_16_1
+        public string VersionInfo { get { return Read("16.1.0"); } }
+#else
         public string VersionInfo { get { return Read("15.6.05"); } }
+#endif
         public string ApplicationName { get { return Read("External Beam Planning"); } }
     }
 

@@ -10,7 +10,7 @@ namespace VMS.TPS.Common.Model.API
     {
         internal const string MlcId = "Millennium120";
         internal readonly GantryDirection direction;
-        internal readonly bool isSetup;
+        internal readonly bool isSetup, isImaging;
         readonly PlanSetup plan;
         readonly Node description;
 
@@ -19,6 +19,7 @@ namespace VMS.TPS.Common.Model.API
             this.plan = plan; this.description = description;
             direction = (GantryDirection)Array.IndexOf(new[] { "NONE", "CW", "CC" }, description["rotation"].Text);
             isSetup = description["setup"].Flag;
+            isImaging = description["imaging"].Flag;
         }
 
         internal static Beam SetupField(PlanSetup plan, Node[] others)
@@ -45,6 +46,9 @@ namespace VMS.TPS.Common.Model.API
 
         public int BeamNumber { get { return (int)this["number"].Number; } }
         public bool IsSetupField { get { return Read(isSetup); } }
+#if FROM_16_1
+        public bool IsImagingTreatmentField { get { return Read(isImaging); } }
+#endif
         public GantryDirection GantryDirection { get { return Read(direction); } }
         public MLC MLC { get { return HasMlc ? new MLC(owner) : null; } }
         public Technique Technique { get { return new Technique(owner, IsArc ? "ARC" : "STATIC"); } }
@@ -77,9 +81,24 @@ namespace VMS.TPS.Common.Model.API
             get
             {
                 var points = this["points"].Items.Where(point => plan is ExternalPlanSetup);
+                if (this == plan.beams[1] && plan.hasLeafMotions && !plan.isConformal) points = AroundSectors(points.ToArray());
                 return new ControlPointCollection(
                     owner, points.Select((p, n) => new ControlPoint(owner, p, n, HasMlc)));
             }
+        }
+
+        /// <summary>An optimized arc gives no monitor units in its avoidance sectors.</summary>
+        Node[] AroundSectors(Node[] points)
+        {
+            double[] angles = plan.description["avoidance_sectors"].Items.SelectMany(sector => sector.Numbers).ToArray();
+            if (angles.Length == 0) return points;
+            return new[] { points[0]["gantry"].Number }.Concat(angles).Concat(new[] { points.Last()["gantry"].Number })
+                .Select((angle, n) =>
+                {
+                    var point = new Dictionary<string, object>(points[0].Fields);
+                    point["gantry"] = angle; point["weight"] = (n + 1) / 2;
+                    return new Node(point);
+                }).ToArray();
         }
 
         public double ArcLength
@@ -97,7 +116,8 @@ namespace VMS.TPS.Common.Model.API
             get
             {
                 if (!HasMlc) return MLCPlanType.NotDefined;
-                if (!plan.hasLeafMotions) return MLCPlanType.Static;
+                if (!plan.hasLeafMotions || plan.isConformal || isImaging)
+                    return IsArc ? MLCPlanType.ArcDynamic : MLCPlanType.Static;
                 return IsArc ? MLCPlanType.VMAT : MLCPlanType.DoseDynamic;
             }
         }

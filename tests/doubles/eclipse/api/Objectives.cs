@@ -37,6 +37,9 @@ namespace VMS.TPS.Common.Model.API
         {
             this.plan = plan;
             smoothing.Add(new OptimizationIMRTBeamParameter(owner));
+#if FROM_18_0
+            if (plan.beams.Count > 1) smoothing.Add(new OptimizationVMATAvoidanceSectors(plan.beams[1], plan.description["avoidance_sectors"].Items));
+#endif
             foreach (Node objective in plan.description["objectives"].Items) Put(objective);
         }
 
@@ -44,7 +47,7 @@ namespace VMS.TPS.Common.Model.API
         internal void Put(Node objective)
         {
             var entry = new Entry { Type = objective["type"].Text };
-            string[] types = { "point", "mean", "eud", "line", "nto", "auto_nto" };
+            string[] types = { "point", "mean", "eud", "line", "nto", "auto_nto", "sbrt_nto", "srs_nto" };
             Site.Require(types.Contains(entry.Type), "Unknown objective type " + entry.Type);
             if (!entry.Type.EndsWith("nto")) entry.Structure = plan.set.Find(objective["structure"].Text);
             string side = objective["operator"].Text ?? "Upper";
@@ -165,6 +168,14 @@ namespace VMS.TPS.Common.Model.API
                 owner, Add(new Entry { Type = "auto_nto" }, priority, () => { }));
         }
 
+#if FROM_18_0
+        public OptimizationNormalTissueParameter AddAutomaticSbrtNormalTissueObjective(double priority)
+        {
+            return new OptimizationNormalTissueParameter(
+                owner, Add(new Entry { Type = "sbrt_nto" }, priority, () => { }));
+        }
+#endif
+
         public OptimizationIMRTBeamParameter AddBeamSpecificParameter(
             Beam beam, double smoothX, double smoothY, bool fixedJaws)
         {
@@ -266,11 +277,40 @@ namespace VMS.TPS.Common.Model.API
         internal OptimizationIMRTBeamParameter(Patient patient) : base(patient) { }
     }
 
+#if FROM_18_0
+    public class OptimizationVMATAvoidanceSectors : OptimizationParameter
+    {
+        readonly Beam beam;
+        readonly Node[] sectors;
+        internal OptimizationVMATAvoidanceSectors(Beam beam, Node[] sectors) : base(beam.owner)
+        {
+            this.beam = beam; this.sectors = sectors;
+        }
+        public Beam Beam { get { return Read(beam); } }
+        public OptimizationAvoidanceSector AvoidanceSector1 { get { return new OptimizationAvoidanceSector(sectors.ElementAtOrDefault(0)); } }
+        public OptimizationAvoidanceSector AvoidanceSector2 { get { return new OptimizationAvoidanceSector(sectors.ElementAtOrDefault(1)); } }
+    }
+
+    public class OptimizationAvoidanceSector
+    {
+        readonly Node angles;
+        internal OptimizationAvoidanceSector(Node angles) { this.angles = angles; }
+        public bool IsDefined { get { return angles != null; } }
+        public double StartAngle { get { return IsDefined ? angles.Numbers[0] : double.NaN; } }
+        public double StopAngle { get { return IsDefined ? angles.Numbers[1] : double.NaN; } }
+    }
+#endif
+
     public class OptimizationNormalTissueParameter : OptimizationParameter
     {
         internal OptimizationNormalTissueParameter(Patient patient, Entry entry) : base(patient) { this.entry = entry; }
-        double Manual(string key) { return IsAutomatic ? double.NaN : entry[key]; }
-        public bool IsAutomatic { get { return Read(entry).Type == "auto_nto"; } }
+        double Manual(string key) { return Read(entry).Type == "nto" ? entry[key] : double.NaN; }
+        // Whether this is true of the SBRT and SRS kinds is unknown, so here it is of one and not of the other.
+        public bool IsAutomatic { get { return Read(entry).Type == "auto_nto" || entry.Type == "srs_nto"; } }
+#if FROM_18_0
+        public bool IsAutomaticSbrt { get { return Read(entry).Type == "sbrt_nto"; } }
+        public bool IsAutomaticSrs { get { return Read(entry).Type == "srs_nto"; } }
+#endif
         public double Priority { get { return Read(entry)["priority"]; } }
         public double DistanceFromTargetBorderInMM { get { return Manual("distance"); } }
         public double StartDosePercentage { get { return Manual("start"); } }

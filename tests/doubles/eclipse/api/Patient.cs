@@ -109,6 +109,16 @@ namespace VMS.TPS.Common.Model.API
             get { return PlanSetups.OfType<ExternalPlanSetup>(); }
         }
         public IEnumerable<PlanSum> PlanSums { get { return Each(sums); } }
+        public IEnumerable<TreatmentPhase> TreatmentPhases
+        {
+            get
+            {
+                var unlinked = plans.SelectMany(plan => plan.description["unlinked_phases"].Items
+                    .Select(phase => new RTPrescription(owner, plan.description, phase.Text)));
+                return PlanSetups.Select(plan => plan.RTPrescription).Where(each => each != null).Concat(unlinked)
+                    .Select(each => new TreatmentPhase(each));
+            }
+        }
         public bool CanAddPlanSetup(StructureSet structureSet) { Enter(); return Site.Modifying; }
         public bool CanRemovePlanSetup(PlanSetup planSetup) { Enter(); return Site.Modifying && Removable(planSetup); }
 

@@ -14,7 +14,8 @@ namespace VMS.TPS.Common.Model.API
         internal readonly Structure target;
         internal DoseField field;
         internal int? fractions;
-        internal bool approved, hasLeafMotions;
+        internal readonly List<object> runs = new List<object>();
+        internal bool approved, hasLeafMotions, isConformal;
         internal double normalization = 100;
         readonly Dictionary<CalculationType, string> models = new Dictionary<CalculationType, string>();
         double prescribed = double.NaN, percentage = 1;
@@ -26,6 +27,7 @@ namespace VMS.TPS.Common.Model.API
             fractions = description["fractions"].Count;
             field = DoseField.From(description["dose"], description["position"].Text);
             hasLeafMotions = field != null;
+            isConformal = description["conformal"].Flag;
             Node highest = description["prescriptions"].Items.OrderBy(item => -item["dose"].Number).FirstOrDefault();
             if (highest != null)
             {
@@ -85,6 +87,13 @@ namespace VMS.TPS.Common.Model.API
         public OptimizationSetup OptimizationSetup { get { return Read(setup); } }
         public string PhotonCalculationModel { get { return GetCalculationModel(CalculationType.PhotonVolumeDose); } }
 
+#if FROM_16_1
+        public PlanningItem BaseDosePlanningItem
+        {
+            get { return Read(owner).AllPlans.FirstOrDefault(plan => plan.id == description["base_dose"].Text); }
+        }
+#endif
+
         public PlanType PlanType
         {
             get { return Read(this) is ExternalPlanSetup ? PlanType.ExternalBeam : PlanType.ExternalBeam_Proton; }
@@ -103,7 +112,7 @@ namespace VMS.TPS.Common.Model.API
             get
             {
                 return Read(description)["prescriptions"].Items.Length == 0
-                    ? null : new RTPrescription(owner, description);
+                    ? null : new RTPrescription(owner, description, description["phase"].Text);
             }
         }
 
@@ -153,7 +162,7 @@ namespace VMS.TPS.Common.Model.API
 
         internal ExternalPlanSetup(
             Course course, StructureSet set, Node description) : base(course, set, description) { }
-        bool HasArcs { get { return beams.Any(beam => beam.direction != GantryDirection.None); } }
+        bool HasArcs { get { return beams.Any(beam => !beam.isImaging && beam.direction != GantryDirection.None); } }
 
         /// <summary>A calculation that cannot be done, or that a test has ordered to fail, only says so.</summary>
         bool Calculate(string call, Func<bool> possible, Action change)
@@ -165,7 +174,7 @@ namespace VMS.TPS.Common.Model.API
             return true;
         }
 
-        OptimizerResult Run(bool arcs, int iterations, OptimizationOption start, string mlcId)
+        OptimizerResult Run(bool arcs, int iterations, OptimizationOption start, string mlcId, bool intermediate = false)
         {
             Site.Require(Read(arcs) == HasArcs, arcs ? "The plan has no arc fields" : "The plan has arc fields");
             Site.Require(mlcId == "" || mlcId == Beam.MlcId, "There is no MLC '" + mlcId + "'");
@@ -177,6 +186,8 @@ namespace VMS.TPS.Common.Model.API
                 () =>
                 {
                     field = null; optimized = true; hasLeafMotions = arcs; normalization = double.NaN;
+                    isConformal = false;
+                    runs.Add(new { continued = start != Restart, intermediate_dose = intermediate });
                     Site.Optimizations++;
                 });
             return new OptimizerResult(success, arcs ? 0 : iterations);
@@ -210,14 +221,14 @@ namespace VMS.TPS.Common.Model.API
 
         public OptimizerResult Optimize(OptimizationOptionsIMRT options)
         {
-            return Run(false, options.iterations, options.start, options.mlc);
+            return Run(false, options.iterations, options.start, options.mlc, options.intermediate);
         }
 
         public OptimizerResult OptimizeVMAT() { return OptimizeVMAT(""); }
         public OptimizerResult OptimizeVMAT(string mlcId) { return Run(true, 1, Restart, mlcId); }
         public OptimizerResult OptimizeVMAT(OptimizationOptionsVMAT options)
         {
-            return Run(true, 1, options.start, options.mlc);
+            return Run(true, 1, options.start, options.mlc, options.intermediate);
         }
         public CalculationResult CalculateLeafMotions() { return Deliver("CalculateLeafMotions", true, false); }
         public CalculationResult CalculateDose() { return Deliver("CalculateDose", false, true); }

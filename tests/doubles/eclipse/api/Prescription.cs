@@ -7,7 +7,19 @@ namespace VMS.TPS.Common.Model.API
     public class RTPrescription : ApiDataObject
     {
         readonly Node plan;
-        internal RTPrescription(Patient patient, Node plan) : base(patient, "Prescription") { this.plan = plan; }
+        readonly string phase;
+        readonly double factor;
+
+        internal RTPrescription(Patient patient, Node plan, string phase, double factor = 1) : base(patient, "Prescription")
+        {
+            this.plan = plan; this.phase = phase; this.factor = factor;
+        }
+
+        public string PhaseType { get { return Read(phase); } }
+        public RTPrescription LatestRevision
+        {
+            get { return plan["revised_by"].IsNull ? this : new RTPrescription(owner, plan, phase, plan["revised_by"].Number); }
+        }
         public int? NumberOfFractions
         {
             get { return Read(plan)["rt_prescription_fractions"].Count ?? plan["fractions"].Count; }
@@ -25,26 +37,37 @@ namespace VMS.TPS.Common.Model.API
                 int fractions = NumberOfFractions ?? 1;
                 return Each(plan["prescriptions"].Items.Select(item => new RTPrescriptionTarget(
                     owner, item["structure"].Text ?? item["description"].Text,
-                    item["dose"].Number / (plan["fractions"].Count ?? fractions), fractions)));
+                    factor * item["dose"].Number / (plan["fractions"].Count ?? fractions), fractions,
+                    plan["prescribed_as"].Text ?? "Volume")));
             }
         }
     }
 
+    public class TreatmentPhase : ApiDataObject
+    {
+        readonly RTPrescription prescription;
+        internal TreatmentPhase(RTPrescription prescription) : base(prescription.owner, "") { this.prescription = prescription; }
+        public IEnumerable<RTPrescription> Prescriptions { get { return Each(new[] { prescription }); } }
+    }
+
     public class RTPrescriptionTarget : ApiDataObject
     {
-        readonly string target;
+        readonly string target, type;
         readonly double gray;
         readonly int fractions;
 
-        internal RTPrescriptionTarget(Patient patient, string target, double gray, int fractions) : base(patient, "")
+        internal RTPrescriptionTarget(Patient patient, string target, double gray, int fractions, string type) : base(patient, "")
         {
-            this.target = target; this.gray = gray; this.fractions = fractions;
+            this.target = target; this.gray = gray; this.fractions = fractions; this.type = type;
         }
 
         public string TargetId { get { return Read(target); } }
         public DoseValue DosePerFraction { get { return Site.Absolute(Read(gray)); } }
         public int NumberOfFractions { get { return Read(fractions); } }
-        public RTPrescriptionTargetType Type { get { return Read(RTPrescriptionTargetType.Volume); } }
+        public RTPrescriptionTargetType Type
+        {
+            get { return (RTPrescriptionTargetType)System.Enum.Parse(typeof(RTPrescriptionTargetType), Read(type)); }
+        }
         public IEnumerable<RTPrescriptionConstraint> Constraints { get { yield break; } }
     }
 

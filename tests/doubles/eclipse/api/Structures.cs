@@ -99,7 +99,7 @@ namespace VMS.TPS.Common.Model.API
 
         bool Addable(string type, string name)
         {
-            return NewTypes.Contains(type) && Site.IsFreeId(name, 16, structures)
+            return structures.Count < 99 && NewTypes.Contains(type) && Site.IsFreeId(name, 16, structures)
                 && !(type == "EXTERNAL" && structures.Any(structure => structure.type == type));
         }
 

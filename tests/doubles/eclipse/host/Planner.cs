@@ -2,6 +2,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Windows.Threading;
 using VMS.TPS.Common.Model.API;
 using VMS.TPS.Common.Model.Types;
 using Table = System.Collections.Generic.Dictionary<string, object>;
@@ -10,7 +11,9 @@ sealed class Planner
 {
     internal readonly PlanSetup Plan;
     readonly List<PlanSetup> listed = new List<PlanSetup>();
+    readonly Dispatcher dispatcher = Dispatcher.CurrentDispatcher;
     Action reload;
+    int messages;
 
     internal Planner()
     {
@@ -46,7 +49,8 @@ sealed class Planner
         {
             { "objectives", plan.setup.entries.ConvertAll(Describe) }, { "structures", structures },
             { "saves", Site.Saves }, { "edits", Site.Edits }, { "optimizations", Site.Optimizations },
-            { "crashed", Site.Crashed }
+            { "crashed", Site.Crashed }, { "runs", plan.runs }, { "messages", messages },
+            { "may_write", Site.MayWrite }
         };
     }
 
@@ -66,6 +70,7 @@ sealed class Planner
             case "remove_objective": entries.RemoveAt(index); break;
             case "set_weight": entries[index].With("priority", with["weight"].Number); break;
             case "remove_structure": Remove(Plan.set.Find(with["structure"].Text)); break;
+            case "post_message": dispatcher.BeginInvoke(DispatcherPriority.Normal, new Action(() => messages++)); break;
             case "remember": reload = Plan.owner.Remember(); break;
             case "reload": reload(); break;
             case "fail":

@@ -4,6 +4,7 @@ namespace VMS.TPS.Common.Model.Types
     {
         internal readonly string mlc;
         internal readonly OptimizationOption start;
+        internal readonly bool intermediate;
         public OptimizationOptionsVMAT(OptimizationOption startOption, string mlcId)
         {
             start = startOption; mlc = mlcId;
@@ -11,6 +12,7 @@ namespace VMS.TPS.Common.Model.Types
         public OptimizationOptionsVMAT(OptimizationIntermediateDoseOption intermediateDoseOption, string mlcId)
         {
             mlc = mlcId;
+            intermediate = intermediateDoseOption == OptimizationIntermediateDoseOption.UseIntermediateDose;
         }
         public OptimizationOptionsVMAT(int numberOfCycles, string mlcId) { mlc = mlcId; }
     }
@@ -20,6 +22,7 @@ namespace VMS.TPS.Common.Model.Types
         internal readonly string mlc;
         internal readonly OptimizationOption start;
         internal readonly int iterations;
+        internal readonly bool intermediate;
         public OptimizationOptionsIMRT(
             int maxIterations, OptimizationOption initialState, OptimizationConvergenceOption convergenceOption,
             string mlcId)
@@ -29,6 +32,9 @@ namespace VMS.TPS.Common.Model.Types
         public OptimizationOptionsIMRT(
             int maxIterations, OptimizationOption initialState, OptimizationConvergenceOption convergenceOption,
             OptimizationIntermediateDoseOption intermediateDoseOption, string mlcId)
-            : this(maxIterations, initialState, convergenceOption, mlcId) { }
+            : this(maxIterations, initialState, convergenceOption, mlcId)
+        {
+            intermediate = intermediateDoseOption == OptimizationIntermediateDoseOption.UseIntermediateDose;
+        }
     }
 }
