@@ -316,6 +316,7 @@ def test_a_sliver_that_comes_out_empty_loses_only_its_own_objectives(kind, clini
         ("raystation-2025", {"background": True}, "background dose"),
         ("raystation-2025", {"prior_treatment": True}, "prior treatment"),
         ("raystation-11B", {"prescribed_as": {DEPRECATED: True}}, "includes a background dose"),
+        ("eclipse-Gy", {"revised_by": 0.9}, "has been revised"),
         ("eclipse-Gy", {"phase": "Boost"}, r"in phases \(Boost\)"),
         ("eclipse-Gy", {"unlinked_phases": ["boost"]}, r"in phases \(Primary, boost\)"),
         ("eclipse-Gy", {"phase": "Grundplan", "unlinked_phases": ["Aufsättigung"]}, "in phases"),

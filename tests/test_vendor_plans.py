@@ -10,6 +10,7 @@ from priorplan.core.errors import InputError
 from priorplan.core.library.store import Library
 from priorplan.plugin.clinic.harvest import Listed, harvest
 from priorplan.plugin.library_filling import open_or_start
+from priorplan.plugin.reports.exports import TEMPLATE, export_files
 
 both = pytest.mark.parametrize("kind", BOTH)
 FIXED = {"rotation": "NONE", "points": [{"gantry": 90, "couch": 0, "collimator": 0, "weight": n} for n in (0, 1)]}
@@ -76,22 +77,15 @@ def test_an_eclipse_that_cannot_show_a_base_dose_says_so(kind, count, case_in, b
     assert [notice.serious and "base dose" in notice.text for notice in case.notices] == [True] * count
 
 
-@pytest.mark.parametrize(
-    ("kind", "plan", "reason"),
-    [
-        ("raystation-11B", {"plan": "Prostate boost"}, "suggests a boost"),
-        ("eclipse-Gy", {"plan": "Phase 2"}, "suggests a boost"),
-        ("eclipse-Gy", {"revised_by": 0.9}, "has been revised"),
-    ],
-)
-def test_a_likely_boost_or_an_old_prescription_gets_no_objectives_and_no_pass(kind, plan, reason, clinic_of, approved):
-    clinic = clinic_of(kind, plan)
+@pytest.mark.parametrize(("kind", "name"), [("raystation-11B", "Prostate boost"), ("eclipse-Gy", "Phase 2")])
+def test_a_plan_named_like_a_boost_gets_no_objectives_no_template_and_no_pass(kind, name, clinic_of, approved):
+    clinic, reason = clinic_of(kind, {"plan": name}), "suggests a boost"
     with clinic.click() as system:
         forecast = foreseen(system, approved)
         assert reason in system.standing(()).locked and not workflow.check(system, forecast).is_complete
         with pytest.raises(InputError, match=reason):
             workflow.apply(system, forecast)
-    assert clinic.edits == 0
+    assert clinic.edits == 0 and TEMPLATE not in export_files("case", forecast)
 
 
 def test_an_integrated_boost_and_a_revision_with_the_same_doses_are_whole_courses(clinic_of, ball):
@@ -122,6 +116,18 @@ def test_in_eclipse_field_in_field_is_conformal_and_a_plan_that_awaits_its_optim
 def test_a_field_that_does_not_treat_is_left_out(kind, beam, case_in):
     case = case_in(kind, {"extra_beams": [FIXED | beam]})
     assert case.beams == case_in(kind, {}).beams and not case.is_conformal
+
+
+@both
+def test_before_the_first_dose_a_set_up_field_is_known_by_its_name(kind, case_in, ball):
+    plan = {"dicom": ball, "dose": False, "extra_beams": [FIXED | {"name": "Setup RLAT", "meterset": 0}]}
+    assert case_in(kind, plan).technique == "arcs"
+
+
+@both
+def test_the_kind_of_machine_is_read(kind, case_in, ball):
+    machines = [case_in(kind, {"dicom": ball, "machine": name}).machine for name in ("Unity_1", "Community 2")]
+    assert machines == ["MR-linac", "C-arm linac"]
 
 
 def test_where_no_beam_has_monitor_units_the_modulated_ones_treat(case_in, ball):

@@ -7,6 +7,7 @@ from typing import cast
 from ...core.case import Beam, Case, Position
 from ...core.errors import InputError
 from ..arcs import ControlPoint, beams_of
+from ..delivery import MOST_IMAGING_MU, is_named_for_imaging, machine_named
 from .messages import Plan, StatedBeam
 
 _POSITIONS = {
@@ -14,7 +15,6 @@ _POSITIONS = {
     for end in ("Head", "Feet")
     for side, letters in {"Supine": "S", "Prone": "P", "DecubitusLeft": "DL", "DecubitusRight": "DR"}.items()
 }
-_MOST_IMAGING_MU = 10.5  # a megavoltage cone-beam scan has 5 or 10, and Eclipse 15.6 does not mark it
 
 
 def with_beams(case: Case, plan: Plan) -> Case:
@@ -25,6 +25,7 @@ def with_beams(case: Case, plan: Plan) -> Case:
     return replace(
         case,
         beams=tuple(part for beam in treating for part in _parts(beam, cast(Position, _POSITIONS[plan.position]))),
+        machine=machine_named((beam.machine for beam in treating), (beam.source_distance_mm for beam in treating)),
         is_conformal=any(beam.is_modulated is False for beam in treating),
     )
 
@@ -36,8 +37,9 @@ def _treating(beams: Sequence[StatedBeam]) -> Sequence[StatedBeam]:
 
 
 def _is_for_set_up(beam: StatedBeam) -> bool:
-    most_mu = 0 if beam.is_modulated else _MOST_IMAGING_MU
-    return beam.monitor_units is not None and beam.monitor_units <= most_mu
+    """Finds the fields that the system has not marked: Eclipse 15.6 has no mark for imaging fields at all."""
+    units, most = beam.monitor_units, 0 if beam.is_modulated else MOST_IMAGING_MU
+    return (units is not None and units <= most) or is_named_for_imaging(beam.name, units)
 
 
 def _parts(beam: StatedBeam, position: Position) -> Iterator[Beam]:

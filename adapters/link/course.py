@@ -17,22 +17,22 @@ def require_whole_course(plan: Plan) -> None:
         reason = reason or f"The plan has {plan.fractions} fractions, and its prescription {others.pop()}."
     if reason:
         raise InputError(f"{reason} Limits and predictions hold only for one plan that gives the whole course.")
-
-
-def why_unsettled(plan: Plan) -> str | None:
-    """Says why a plan that can be looked at may neither get objectives nor pass a check."""
     if plan.is_revised:
-        return "The plan's prescription has been revised to other doses or fractions. Link the latest revision."
-    if BOOST in marks_in_label(plan.label) and not _INTEGRATED.search(plan.label):
-        return (
-            f"The name '{plan.label}' suggests a boost, and the dose of other phases is not counted. "
-            "If this plan gives the whole course, rename it."
-        )
-    return None
+        raise InputError("The plan's prescription has been revised to other doses or fractions. Link the latest one.")
+
+
+def why_not_whole(label: str) -> str | None:
+    """Says why a plan of this name can be looked at, but may neither get objectives nor pass a check."""
+    if BOOST not in marks_in_label(label) or _INTEGRATED.search(label):
+        return None
+    return (
+        f"The name '{label}' suggests a boost, and the dose of other phases is not counted. "
+        "If this plan gives the whole course, rename it."
+    )
 
 
 def course_notices(plan: Plan) -> Iterator[Notice]:
-    yield from (Notice(text, True) for text in (*plan.doubts, why_unsettled(plan)) if text)
+    yield from (Notice(text, True) for text in (*plan.doubts, why_not_whole(plan.label)) if text)
     if plan.approved_others:
         text = f"This course has another approved plan, {listed(plan.approved_others)}. Its dose is not counted"
         yield Notice(f"{text}: if it is given too, the limits and the check do not hold.", True)

@@ -39,6 +39,7 @@ class StatedBeam(Record):
     at the two ends of each avoidance sector.
     """
 
+    name: str
     machine: str
     monitor_units: float | None
     is_modulated: bool | None

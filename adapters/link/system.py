@@ -19,7 +19,7 @@ from ..raystation.objectives import RAYSTATION
 from . import messages
 from .applying import application, competitors
 from .channel import Channel, LinkLost, Refused
-from .course import why_unsettled
+from .course import why_not_whole
 from .helper_names import is_helper
 from .journal import Change, Edit, Journal, MadeHelper, differences
 from .messages import Objectives, ask
@@ -42,6 +42,10 @@ class LinkedPlan:
         return read_plan(self._channel)
 
     @property
+    def _why_not_whole(self) -> str | None:
+        return why_not_whole(self._reading.plan.label)
+
+    @property
     def identity(self) -> str:
         return f"{self._reading.plan.patient_id}\n{self._reading.plan.scan}"
 
@@ -50,8 +54,7 @@ class LinkedPlan:
 
     def read_dose(self) -> PlannedDose:
         self._planned = self._planned or read_dose(self._channel)
-        unsettled = why_unsettled(self._reading.plan)
-        return replace(self._planned, stale=unsettled) if unsettled else self._planned
+        return replace(self._planned, stale=self._why_not_whole) if self._why_not_whole else self._planned
 
     def other_plans(self) -> Sequence[str]:
         return ask(self._channel, messages.OtherPlans, "other_plans")[0].keys
@@ -103,7 +106,7 @@ class LinkedSystem(LinkedPlan):
             notices = (Notice(f"The last change to this plan {text}. Apply again, or Undo.", True),)
         found, in_force = tuple(competitors(objectives, state, journal)), journal.in_force(state.objectives)
         about = journal.about(in_force) if in_force else {}
-        locked = state.locked or why_unsettled(self._reading.plan)
+        locked = state.locked or self._why_not_whole
         return Standing(all_listed, found, in_force is not None, locked, notices, about)
 
     def write_objectives(
@@ -113,6 +116,8 @@ class LinkedSystem(LinkedPlan):
         replacing: Collection[int] = (),
         about: Mapping[str, Any] | None = None,
     ) -> tuple[Notice, ...]:
+        if self._why_not_whole:
+            raise InputError(f"{self._why_not_whole} Nothing was written.")
         state = self._require_unchanged()
         journal = Journal(self.records, state.objectives)
         planned = application(objectives, replacing, state, journal, _DIALECTS[self.name], self._reading.digests)
@@ -157,10 +162,9 @@ class LinkedSystem(LinkedPlan):
 
     def _require_unchanged(self) -> Objectives:
         earlier, seen = self._reading, self._state
-        now, state = read_plan(self._channel), self._list()
-        if locked := state.locked or why_unsettled(now.plan):
-            raise InputError(f"{locked} Nothing was written.")
-        changed = now.changes_since(earlier)
+        changed, state = read_plan(self._channel).changes_since(earlier), self._list()
+        if state.locked:
+            raise InputError(f"{state.locked} Nothing was written.")
         if not changed and state.objectives != seen.objectives:
             changed = ["the objectives"]
         if changed:

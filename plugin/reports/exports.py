@@ -6,6 +6,7 @@ from ...adapters import monaco
 from ...adapters.by_hand import in_words, names_in_plan
 from ...adapters.eclipse.objectives import priorities
 from ...adapters.eclipse.template import objective_template
+from ...adapters.link.course import why_not_whole
 from ...adapters.link.helpers import sources
 from ...adapters.raystation.objectives import weights
 from ...core.errors import Notice
@@ -50,5 +51,7 @@ def export_files(case_name: str, forecast: Forecast) -> dict[str, bytes]:
 
 def export_notices(forecast: Forecast) -> tuple[Notice, ...]:
     """A template puts objectives into Eclipse as surely as the button does."""
+    if reason := why_not_whole(forecast.patient.case.plan_label):
+        return (Notice(f"There is no Eclipse template. {reason}", True),)
     is_approved = forecast.model.state == "approved"
     return () if is_approved else (Notice("Only an approved model gives an Eclipse template.", True),)

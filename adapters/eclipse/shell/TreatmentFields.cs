@@ -25,6 +25,7 @@ namespace Priorplan
             bool isModulated = beam.MLCPlanType == MLCPlanType.VMAT || (beam.MLCPlanType == MLCPlanType.DoseDynamic && !isFieldInField);
             return new
             {
+                name = beam.Id,
                 machine = beam.TreatmentUnit.Id,
                 // Until it is optimized, a field looks like an open one without monitor units.
                 monitor_units = units > 0 ? units : plan.IsDoseValid ? 0 : (double?)null,

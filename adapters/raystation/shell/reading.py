@@ -82,6 +82,7 @@ def _beam(beam: Any, own: OpenPlan) -> dict[str, Any]:
     gantry = [float(beam.GantryAngle), float(beam.ArcStopGantryAngle if sense else beam.GantryAngle)]
     couch = [float(beam.CouchRotationAngle)] * 2
     return {
+        "name": str(beam.Name),
         "machine": str(own.beam_set.MachineReference.MachineName),
         "monitor_units": None if own.dose_values is None else float(beam.BeamMU or 0),
         "is_modulated": own.beam_set.PlanGenerationTechnique == "Imrt",
