@@ -55,7 +55,7 @@ class PlanRecords:
 
 def all_events(root: Path, patient_id: str | None = None) -> Iterator[Event]:
     _require_reachable(root)
-    folders = sorted(root.glob("patients/*")) if patient_id is None else [_folder_of(root, patient_id)]
+    folders = _listed(root, root / "patients", "[!.]*") if patient_id is None else [_folder_of(root, patient_id)]
     return (_read(path) for folder in folders for path in _files(root, folder))
 
 
@@ -70,9 +70,13 @@ def _require_reachable(root: Path) -> None:
 
 
 def _files(root: Path, folder: Path) -> list[Path]:
+    return _listed(root, folder, "[0-9]" * 6 + "-*.json")
+
+
+def _listed(root: Path, folder: Path, pattern: str) -> list[Path]:
     _require_reachable(root)
     try:
-        return sorted(path for path in folder.iterdir() if path.match("[0-9]" * 6 + "-*.json"))
+        return sorted(path for path in folder.iterdir() if path.match(pattern))
     except FileNotFoundError:
         return []
     except OSError as error:

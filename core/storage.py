@@ -1,39 +1,68 @@
-"""Writes files so that a failure, a kill or a full disk leaves the earlier ones whole."""
+"""Writes files so that a failure, a kill, a full disk or another process leaves the earlier ones whole."""
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 from .errors import InputError
 
+EARLIER = "earlier"
+_LOCK, _WAIT_S = ".priorplan.lock", 120
+
 
 @contextmanager
-def _staging(parent: Path, target: Path) -> Iterator[Path]:
-    """A hidden folder on the target's file system, from which a rename is atomic."""
-    staging = parent / f".priorplan-{uuid4().hex}"
+def writing(target: Path) -> Iterator[None]:
+    """Turns the system's refusal into an `InputError` that names the target."""
     try:
-        staging.mkdir(parents=True)
-        yield staging
+        yield
     except OSError as error:
         raise InputError(f"{target} cannot be written: {error.strerror}.") from error
+
+
+def real_path(path: Path) -> Path:
+    """Returns where a path leads through all links. Unlike `Path.resolve`, it does not raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def staging_for(target: Path) -> Iterator[Path]:
+    """Yields a hidden folder on the target's file system, from which a rename is atomic."""
+    with writing(target):
+        staging = next(filter(Path.exists, real_path(target).parents)) / f".priorplan-{uuid4().hex}"
+        staging.mkdir()
+    try:
+        yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """No file is put in place before all are on disk."""
-    with _staging(folder if folder.exists() else folder.parent, folder / next(iter(files))) as staging:
-        for name, content in files.items():
-            with (staging / name).open("wb") as file:
-                file.write(content)
+    """Puts no file in place before all are on disk. A link is written through, and a file keeps its permissions."""
+    with ExitStack() as stack:
+        drafts = {name: stack.enter_context(staging_for(folder / name)) / name for name in files}
+        for name, draft in drafts.items():
+            with writing(folder / name), draft.open("wb") as file:
+                file.write(files[name])
                 file.flush()
                 os.fsync(file.fileno())
-        folder.mkdir(exist_ok=True)
-        for name in files:
-            (staging / name).replace(folder / name)
+        for name, draft in drafts.items():
+            with writing(folder / name):
+                target = real_path(folder / name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                _copy_permissions(target, draft)
+                draft.replace(target)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    with suppress(OSError):  # there may be no old file, and a share may set permissions by itself
+        shutil.copystat(old, new)
+        os.utime(new)
+        if hasattr(os, "chown"):
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)  # last, since only the superuser may
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -41,8 +70,58 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def require_writable(path: Path) -> None:
-    """So that long work does not fail at its end."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file.")
-    with _staging(next(folder for folder in path.absolute().parents if folder.exists()), path):
+    """Refuses a path at which no file can be written, so that long work does not fail at its end."""
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a {'folder' if path.is_dir() else 'device or pipe'}; name a file.")
+    with staging_for(path):
         pass
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other priorplan processes, also on other machines, from changing the folder's files meanwhile.
+
+    Whatever reads a file in order to replace it does both in here. The system frees the lock of a killed process.
+    """
+    from filelock import FileLock, Timeout  # only a command that writes waits for the import
+
+    lock = FileLock(folder / _LOCK, timeout=_WAIT_S, mode=0o666)  # the next to lock it may be another user
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(f"Another priorplan has been writing to {folder} for {_WAIT_S} s. Try again.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def create_files(folder: Path, files: Mapping[str, bytes], cure: str) -> None:
+    """Writes files of which none may exist yet. `cure` ends the message if one does."""
+    with locked(folder):
+        if there := [name for name in files if os.path.lexists(folder / name)]:
+            raise InputError(f"{folder / there[0]} exists already, {cure}")
+        write_files(folder, files)
+
+
+def read_files(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """Returns the content of those files that exist."""
+    try:
+        return {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
+
+
+def keep_earlier(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Saves files that are about to be replaced: the first set in `earlier`, the next in `earlier/2`, and so on.
+
+    The caller holds the folder's lock.
+    """
+    place = folder / EARLIER
+    if os.path.lexists(place):
+        taken = [int(path.name) for path in place.glob("*") if path.name.isdecimal()]
+        place /= str(max(taken, default=1) + 1)
+    write_files(place, files)

@@ -9,13 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.library.entry import Selection
 from ..core.methods.base import no_progress
 from ..core.model_file import load_model
+from ..core.names import listed
 from . import dvh_table, library_filling, training
 from .batch import Refusal, run_batch, tell_nobody
+from .cohort import RECORD
 from .engines import EngineChoice
-from .jobs import Jobs, Outcome
+from .jobs import Jobs, Outcome, rows_of
 from .members import Exported, exported, find_members
+from .model_output import new_model
+from .reports.cohort import record_cohort
 from .settling import Settled
 
 __all__ = [
@@ -81,12 +86,15 @@ def _one_case(
     choices: Choices | None,
     any_regime: bool,
     written: Sequence[str],
+    record: Callable[[Outcome | Refusal, Exported], None] | None = None,
 ) -> Result:
     members, told = exported([Path(case)], _settled(choices)), []
     if len(members) != 1:
-        raise InputError(f"{case} holds {len(members)} cases. Name one.")
+        raise InputError(f"{case} holds {len(members)} cases: {listed(each.name for each in members)}. Name one.")
     jobs = Jobs(load_model(Path(model)), Path(out), lambda name, notices: told.extend(notices), any_regime)
     (outcome,) = run_batch(lambda member: job(jobs, member), members)
+    if record:
+        record(outcome, members[0])
     if isinstance(outcome, Refusal):
         raise InputError(outcome.reason)
     files = {name: json.loads(outcome.report.with_name(f"{name}.json").read_bytes()) for name in written}
@@ -142,8 +150,13 @@ def check(
     choices: Choices | None = None,
 ) -> Result:
     """Only a `status` of 0 is a pass: an incomplete check may have no flag."""
-    job = partial(Jobs.check, dose_file=None if dose_file is None else Path(dose_file))
-    return _one_case(job, case, model, out, choices, any_regime, ["qa"])
+    dose = None if dose_file is None else Path(dose_file)
+
+    def record(outcome: Outcome | Refusal, member: Exported) -> None:
+        if (Path(out) / RECORD).is_file():
+            record_cohort(Path(out), rows_of([outcome], [member], dose), Selection())
+
+    return _one_case(partial(Jobs.check, dose_file=dose), case, model, out, choices, any_regime, ["qa"], record)
 
 
 def eligibility(
@@ -181,4 +194,5 @@ def train(
     (learner,) = training.learners_for([method], _as_options(options or {}), refine)
     members = find_members([Path(cohort)], _settled(choices))
     rules = training.protocol_for(members, None if protocol is None else Path(protocol))
-    return _passed_over(training.train(members, rules, learner, Path(out)).passed_over)
+    with new_model(Path(out)) as draft:
+        return _passed_over(training.train(members, rules, learner, draft).passed_over)

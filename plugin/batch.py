@@ -1,13 +1,15 @@
 """Runs one job on many cases, on all cores. A bad case does not stop the rest."""
 
+import atexit
 import os
 import signal
+import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import current_thread, main_thread
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from ..core.methods.base import Progress
 
 _MOST_WORKERS = 8
+WORKER_DIED = "The process that worked on it was killed, or ran out of memory."
 
 
 class Named(Protocol):
@@ -46,6 +49,8 @@ class Refusal:
 def describe_crash(error: Exception) -> str:
     if os.environ.get("PRIORPLAN_DEBUG"):
         raise error
+    if isinstance(error, PermissionError) and error.filename:
+        return f"{error.filename} cannot be opened: {error.strerror}."
     return f"priorplan failed unexpectedly ({type(error).__name__}: {error}). Set PRIORPLAN_DEBUG=1 to see where."
 
 
@@ -61,6 +66,9 @@ def _trying(job: Callable[[], Result], case: str) -> Result | Refusal:
 
 
 def guarded(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
+    """Returns the job's result, or why there is none. An item that has a `problem` is refused for it."""
+    if problem := getattr(item, "problem", ""):
+        return Refusal(item.name, problem)
     return _trying(lambda: job(item), item.name)
 
 
@@ -71,33 +79,87 @@ def attempt(job: Callable[[], object]) -> str:
 
 
 def run_batch(
-    job: Callable[[Item], Result], items: Sequence[Item], scheduler: str | None = None
-) -> Iterator[Result | Refusal]:
-    """Results come in the order of the items, each as soon as it is ready. `scheduler` is a Dask cluster's address."""
+    job: Callable[[Item], Result], items: Sequence[Item], scheduler: str | None = None, in_order: bool = True
+) -> Generator[Result | Refusal, None, None]:
+    """Yields each result as soon as it is ready and, if `in_order`, those of the items before it are.
+
+    `scheduler` is a Dask cluster's address.
+    """
     if scheduler:
         from .cluster import run_on_cluster
 
-        return run_on_cluster(scheduler, job, items)
-    if len(items) < 2:
-        return (guarded(job, item) for item in items)
-    return _run_on_cores(job, items)
+        numbered = run_on_cluster(scheduler, job, items)
+    elif len(items) < 2:
+        numbered = (_numbered(job, *pair) for pair in enumerate(items))
+    else:
+        numbered = _run_on_cores(job, items)
+    ready, due = {}, 0
+    for number, result in numbered:
+        ready[number if in_order else due] = result
+        while due in ready:
+            yield ready.pop(due)
+            due += 1
 
 
-def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | Refusal]:
+def _numbered(job: Callable[[Item], Result], number: int, item: Item) -> tuple[int, Result | Refusal]:
+    return number, guarded(job, item)
+
+
+def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result | Refusal]]:
+    """A worker that dies takes the others with it. The first case that is left then runs alone, to find the cause."""
     from joblib import Parallel, cpu_count, delayed
+    from joblib.externals.loky import BrokenProcessPool
 
-    workers = min(cpu_count(), len(items), _MOST_WORKERS)
-    parallel = Parallel(workers, return_as="generator", max_nbytes=None, initializer=_ignore_ctrl_c)
     # joblib would lecture about the tasks that an early stop cancels, and about a worker that it has renewed.
     warnings.filterwarnings("ignore", r"\d+ tasks |A worker stopped while", UserWarning, "joblib")
-    with _starting_workers():
-        return parallel(delayed(guarded)(job, item) for item in items)  # type: ignore[return-value]
+    workers, left, is_alone = min(cpu_count(), len(items), _MOST_WORKERS), dict(enumerate(items)), False
+    options = {"max_nbytes": None, "initializer": _start_worker, "initargs": (_lifeline()[0],)}
+    while left:
+        turn = list(left.items())[: 1 if is_alone else None]
+        try:
+            parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, **options)  # type: ignore[arg-type]
+            with uninterrupted():  # a worker inherits that, and so is quiet while it imports
+                results: Any = parallel(delayed(_numbered)(job, *pair) for pair in turn)
+            for number, result in results:
+                del left[number]
+                yield number, result
+            is_alone = False
+        except BrokenProcessPool:
+            if is_alone:
+                yield turn[0][0], Refusal(left.pop(turn[0][0]).name, WORKER_DIED)
+            is_alone = not is_alone
+
+
+@cache
+def _lifeline() -> tuple[Any, Any]:
+    """A pipe whose writing end only this process holds. Any system closes it when the process ends, however it does."""
+    from multiprocessing import Pipe
+
+    return Pipe(duplex=False)
+
+
+@atexit.register
+def _let_queues_close() -> None:
+    """joblib does not wait for this thread. Cut short by the exit, it would warn the user of a leak that is none."""
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(1)
+
+
+def _start_worker(lifeline: Any) -> None:
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    _ignore_ctrl_c()
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @contextmanager
-def _starting_workers() -> Iterator[None]:
-    """Ctrl-C is the parent's business. A worker inherits that it is ignored, and so is quiet while it imports."""
-    is_main = current_thread() is main_thread()
+def uninterrupted() -> Iterator[None]:
+    """Ignores Ctrl-C meanwhile."""
+    is_main = threading.current_thread() is threading.main_thread()
     handler = signal.getsignal(signal.SIGINT) if is_main else None
     if handler is not None:
         _ignore_ctrl_c()

@@ -1,6 +1,5 @@
 """Runs a batch on a Dask cluster, whose workers see the same files under the same paths."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -9,7 +8,7 @@ from threading import Lock
 from typing import Any
 
 from ..core.errors import InputError
-from .batch import Item, Refusal, Result, guarded
+from .batch import WORKER_DIED, Item, Refusal, Result, guarded
 
 _WAIT_S = 10
 _AHEAD_PER_WORKER = 4
@@ -21,10 +20,12 @@ def _on_worker(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
         return guarded(job, item)
 
 
-def run_on_cluster(scheduler: str, job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result | Refusal]:
-    """Only a few cases are under way at a time, so that stopping loses little."""
+def run_on_cluster(
+    scheduler: str, job: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[tuple[int, Result | Refusal]]:
+    """Yields each item's number and result when it is ready. Few are under way, so stopping loses little."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise InputError(
             '--scheduler needs Dask. Install priorplan with its extra: pip install ".[cluster]"'
@@ -38,12 +39,23 @@ def run_on_cluster(scheduler: str, job: Callable[[Item], Result], items: Sequenc
         if not versions or any(each != version("priorplan") for each in versions.values()):
             raise InputError(f"The cluster needs workers, each with priorplan {version('priorplan')} installed.")
         shared = client.scatter(partial(_on_worker, job), broadcast=True, hash=False)
-        submitted = (client.submit(_call, shared, item, pure=False) for item in items)
-        under_way = deque(islice(submitted, _AHEAD_PER_WORKER * len(versions)))
-        while under_way:
-            result = under_way.popleft().result()
-            under_way.extend(islice(submitted, 1))
-            yield result
+        numbers: dict[Any, int] = {}
+        waiting, under_way = enumerate(items), as_completed(loop=client.loop)
+
+        def submit(most: int) -> None:
+            for number, item in islice(waiting, most):
+                numbers[future := client.submit(_call, shared, item, pure=False)] = number
+                under_way.add(future)
+
+        submit(_AHEAD_PER_WORKER * len(versions))
+        for future in under_way:
+            number = numbers.pop(future)
+            try:
+                result = future.result()  # pyright: ignore[reportAttributeAccessIssue]
+            except KilledWorker:
+                result = Refusal(items[number].name, WORKER_DIED)
+            submit(1)
+            yield number, result
 
 
 def _call(job: Callable[[Item], Result], item: Item) -> Result:

@@ -1,15 +1,16 @@
 """Finds the cases of a cohort that a library has yet to see, without opening a file of the others."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
-from ..adapters.dicom.files import files_under, identify
-from ..adapters.dicom.sources import Source
+from ..adapters.dicom.files import identify
+from ..adapters.dicom.folders import Folder, walk
+from ..adapters.dicom.sources import Source, find_cases
 from ..core.errors import InputError
 from ..core.library.store import Library
 from .members import Exported, exported
@@ -21,13 +22,19 @@ class CohortFolders:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths, self._digests, self._below = paths, dict[Path, str](), dict[Path, list[Path]]()
+        self._folders = dict[Path, Folder]()
         self._roots = dict.fromkeys(Path(os.path.abspath(path)) for path in paths)
-        for folder, folders, files in (found for root in self._roots for found in os.walk(root, topdown=False)):
-            here = Path(folder)
-            self._below[here] = [path for name in _visible(folders) if (path := here / name) in self._digests]
-            stamps = [_stamp(os.path.join(folder, name)) for name in _visible(files)]
-            content = folder, stamps, [self._digests[path] for path in self._below[here]]
-            self._digests[here] = sha256(ascii(content).encode()).hexdigest()
+        for root in filter(os.path.isdir, self._roots):
+            below = defaultdict[Path, list[Path]](list)
+            for folder in reversed(list(walk(root))):
+                here = folder.path
+                self._below[here] = below[here]
+                stamps = [_stamp(str(path)) for path in sorted(folder.files, key=str)]
+                inner = [self._digests[path] for path in sorted(below[here], key=str)]
+                content = str(here), folder.problem or stamps, inner
+                self._digests[here] = sha256(ascii(content).encode()).hexdigest()
+                self._folders[here] = folder
+                below[here.parent].insert(0, here)
 
     def unseen(self, library: Library, settled: Settled) -> tuple[list[Exported], int]:
         """The cases to look at, and the number of the others."""
@@ -45,13 +52,20 @@ class CohortFolders:
         """A case whose folder is named like one of those goes by its path."""
         above, taken = {parent for folder in seen for parent in folder.parents}, {folder.name for folder in seen}
         trees = [tree for root in self._roots for tree in self._split(root, above) if tree not in seen]
-        trees = [tree for tree in trees if tree in self._roots or any(map(_may_be_of_a_case, files_under(tree)))]
-        sources = [member.source for member in exported(trees, Settled())] if trees else []
+        trees = [tree for tree in trees if tree in self._roots or self._may_hold_a_case(tree)]
+        closed = {tree: problem for tree in trees if (problem := self._folders[tree].problem)}
+        sources = find_cases([tree for tree in trees if tree not in closed])
+        sources += [Source(tree.name, tree, (), problem=problem) for tree, problem in closed.items()]
         return [replace(each, name=str(each.folder)) if each.name in taken else each for each in sources]
+
+    def _may_hold_a_case(self, tree: Path) -> bool:
+        folder = self._folders[tree]
+        below = map(self._may_hold_a_case, self._below[tree])
+        return bool(folder.problem) or any(map(_may_be_of_a_case, folder.files)) or any(below)
 
     def _split(self, folder: Path, above_seen: set[Path]) -> Iterator[Path]:
         """Trees that together hold the folder's cases. One with a case's files of its own has to stay whole."""
-        if folder in above_seen and not any(map(_may_be_of_a_case, filter(Path.is_file, folder.glob("[!.]*")))):
+        if folder in above_seen and not any(map(_may_be_of_a_case, self._folders[folder].files)):
             for below in self._below[folder]:
                 yield from self._split(below, above_seen)
         else:
@@ -72,10 +86,6 @@ def _may_be_of_a_case(path: Path) -> bool:
         return identify(path) is not None
     except InputError:
         return True
-
-
-def _visible(names: Sequence[str]) -> list[str]:
-    return sorted(name for name in names if not name.startswith("."))
 
 
 def _stamp(path: str) -> tuple[object, ...]:

@@ -10,9 +10,10 @@ from ..core.errors import InputError
 from ..core.methods.base import Progress
 from ..core.preparation import prepare
 from ..core.protocol.schema import Protocol
-from ..core.storage import require_writable, write_files
 from .batch import Refusal, Tell, run_stage
-from .members import Member
+from .file_kinds import COMPARISON
+from .members import Member, recorded
+from .report_folder import ReportFolder
 from .reports.comparison import comparison_files
 
 
@@ -39,27 +40,28 @@ def compare(
     sides: tuple[Side, Side], protocol: Protocol, out: Path, progress: Progress, tell: Tell
 ) -> tuple[Comparison, list[Refusal]]:
     """Writes comparison.json and report.html. A plan that is on both sides counts for B."""
-    require_writable(out / "comparison.json")
+    folder = ReportFolder(out, "comparison.json", "report.html", COMPARISON)
     if sides[1].doses is None:
         in_b = {(member.name, member.paths) for member in sides[1].members}
         if not (only_a := [member for member in sides[0].members if (member.name, member.paths) not in in_b]):
             raise InputError("A has no plan that is not also in B.")
         sides = replace(sides[0], members=only_a), sides[1]
     measured: list[list[Measured]] = []
-    refusals = []
+    refusals, to_record = [], []
     for letter, side in zip("AB", sides, strict=True):
         measured.append([])
         light = Side(side.label, (), side.doses)  # a worker needs no list of all the others
         job = partial(light.measure, protocol=protocol)
-        for _, result in run_stage(f"Measuring {letter}", job, side.members, progress):
+        for member, result in run_stage(f"Measuring {letter}", job, side.members, progress):
             if isinstance(result, Refusal) and len(side.members) == 1:
                 raise InputError(f"{result.case}: {result.reason}")
             if isinstance(result, Refusal):
                 refusals.append(result.told(tell))
+                to_record += recorded([result], [member])
             else:
                 measured[-1].append(result)
         if not measured[-1]:
             raise InputError(f"No plan of {side.label} can be used.")
     comparison = compare_plans(*measured)
-    write_files(out, comparison_files(comparison, [side.label for side in sides], refusals))
+    folder.write(comparison_files(comparison, [side.label for side in sides], to_record))
     return comparison, refusals

@@ -54,8 +54,12 @@ def _time_left(seconds: float) -> str:
     return f"About {f'{seconds:.0f} s' if seconds < 90 else f'{seconds / 60:.0f} min'} left."
 
 
+def tell_progress(text: str) -> None:
+    _MESSAGES.print(_text(text, "dim"))
+
+
 def tell_time_left(seconds: float) -> None:
-    _MESSAGES.print(_text(_time_left(seconds), "dim"))
+    tell_progress(_time_left(seconds))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Container[int] = range(1, 1000)) -> None:

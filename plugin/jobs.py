@@ -14,16 +14,14 @@ from ..core.library.entry import Selection
 from ..core.model import Model
 from ..core.replanning.improving import improve
 from ..core.replanning.pareto import with_second_model
-from ..core.storage import write_files
 from ..core.system import PlanSource
 from ..core.workflow import Forecast
 from .batch import Refusal
-from .cohort import CohortRecord, Row, row_of
+from .cohort_rows import Row, refused_row, row_of
 from .engines import EngineChoice
-from .members import Exported, Member
+from .members import Exported, Member, recorded
 from .reports.case import render_report
 from .reports.case_json import context_of, objectives_json, prediction_json, qa_json
-from .reports.cohort import cohort_files
 from .reports.eligibility import eligibility_files, summary
 from .reports.exports import export_files, export_notices
 from .result_folder import ResultFolder
@@ -35,7 +33,7 @@ TellNotices = Callable[[str, tuple[Notice, ...]], None]  # a case's name, and wh
 
 @dataclass(frozen=True)
 class Outcome:
-    """`status` is the exit status for this case alone; `reasons` say why it is not 0."""
+    """`status` is the exit status for this case alone; `reasons` say why it is not 0. A check has a `headline`."""
 
     case: str
     status: int
@@ -44,6 +42,21 @@ class Outcome:
     report: Path
     row: Row | None = None
     notices: tuple[Notice, ...] = ()
+    headline: str = ""
+
+
+def place_of(outcome: Outcome | Refusal) -> tuple[int, float, float, str]:
+    """The key that sorts the gravest first. What is no check goes by its name, after the refusals."""
+    if isinstance(outcome, Refusal):
+        return refused_row(outcome).place
+    return (outcome.row or Row(case=outcome.case, result=outcome.verdict)).place
+
+
+def rows_of(outcomes: Sequence[Outcome | Refusal], members: Sequence[Member], dose_file: Path | None) -> list[Row]:
+    """Returns the rows that checks add to a cohort's record, by the cases' names."""
+    refusals = recorded([each for each in outcomes if isinstance(each, Refusal)], members, *filter(None, [dose_file]))
+    rows = [*map(refused_row, refusals), *(each.row for each in outcomes if isinstance(each, Outcome) and each.row)]
+    return sorted(rows, key=lambda row: row.case)
 
 
 @dataclass(frozen=True)
@@ -106,13 +119,6 @@ class Jobs:
             member.name, DONE, f"Hard limits within reach: {answers}", lines, folder.path / "eligibility.html"
         )
 
-    def record_cohort(self, outcomes: Sequence[Outcome | Refusal]) -> None:
-        rows = [
-            Row(case=each.case, result="Refused", reasons=(each.reason,)) if isinstance(each, Refusal) else each.row
-            for each in outcomes
-        ]
-        write_files(self.out, cohort_files(CohortRecord.open(self.out).with_rows(filter(None, rows)), self.selection))
-
     def _folder(self, member: Member, identity: str) -> ResultFolder:
         return ResultFolder(self.out / member.name, identity, member.paths)
 
@@ -125,7 +131,10 @@ class Jobs:
 
 
 def _context(forecast: Forecast) -> str:
-    return json.dumps({key: value for key, value in context_of(forecast).items() if key not in ("warnings", "notes")})
+    context = {key: value for key, value in context_of(forecast).items() if key not in ("warnings", "notes")}
+    if unspared := [organ.slot for organ in forecast.patient.organs if not organ.is_spared]:
+        context["not_spared"] = unspared
+    return json.dumps(context)
 
 
 def _forecast_files(forecast: Forecast) -> dict[str, bytes]:
@@ -145,4 +154,6 @@ def _checked(
     folder.write(files | {"qa.json": qa_json(forecast, check), "report.html": report}, _context(forecast), dose_file)
     row = row_of(name, forecast, check, system.read_dose().dose)
     status = FAILED if not check.is_complete else FLAGGED if check.is_flagged else DONE
-    return Outcome(name, status, row.result, row.reasons, folder.path / "report.html", row, forecast.notices)
+    return Outcome(
+        name, status, row.result, row.reasons, folder.path / "report.html", row, forecast.notices, check.headline
+    )

@@ -99,7 +99,13 @@ def import_table(library: Library, path: Path) -> Imported:
         if isinstance(result, Refusal):
             raise InputError(f"{result.case}: {result.reason} Nothing was changed.")
         reviewed[result.name] = result
-    library.update(list(reviewed), lambda entry: reviewed[entry.name])
+
+    def unless_changed(entry: Entry) -> Entry:
+        if entry != entries[entry.name.casefold()].changed(review=entry.review):
+            raise InputError(f"{entry.name} was changed by somebody else meanwhile. Nothing was changed; import again.")
+        return reviewed[entry.name]
+
+    library.update(list(reviewed), unless_changed)
     return Imported(changes, sorted(ignored))
 
 

@@ -1,13 +1,15 @@
 """The plans that a command is given, whether they are DICOM exports or lie in a library."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ..adapters.dicom.export import Export
+from ..adapters.dicom.files import without_file_names
 from ..adapters.dicom.plan import plan_date
-from ..adapters.dicom.sources import Source, find_cases
+from ..adapters.dicom.sources import Source, as_unicode, find_cases
 from ..adapters.dicom.system import DicomSystem
 from ..core.case import Case, PlannedDose
 from ..core.errors import InputError
@@ -19,6 +21,7 @@ from ..core.protocol.choices import Choices
 from ..core.protocol.schema import Protocol
 from ..core.system import PlanSource
 from ..core.workflow import read_prior_plan
+from .batch import Refusal
 from .settling import Settled
 
 
@@ -33,7 +36,12 @@ class Exported:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        return self.source.paths
+        """Its files, without links that lead nowhere."""
+        return tuple(filter(os.path.exists, self.source.paths))
+
+    @property
+    def problem(self) -> str:
+        return self.source.problem
 
     @property
     def choices(self) -> Choices:
@@ -50,7 +58,7 @@ class Exported:
         try:
             plan = Export(self.source).plan
             return not (plan and (day := plan_date(plan))) or selection.spans(day)
-        except InputError:
+        except (InputError, OSError):
             return True
 
 
@@ -103,8 +111,25 @@ class _StoredPlan:
 Member = Exported | Stored
 
 
+def recorded(refusals: Sequence[Refusal], members: Sequence[Member], *more: Path) -> list[Refusal]:
+    """Returns the refusals without the names of the cases' files, or of `more`, since those may name a patient."""
+    paths = {member.name: member.source.paths for member in members if isinstance(member, Exported)}
+    return [
+        Refusal(each.case, as_unicode(without_file_names(each.reason, [*paths.get(each.case, ()), *more])))
+        for each in refusals
+    ]
+
+
+def _is_library(path: Path) -> bool:
+    """A folder that cannot be entered is taken for a case, and refused by name."""
+    try:
+        return is_library(path)
+    except OSError:
+        return False
+
+
 def exported(paths: Sequence[Path], settled: Settled) -> list[Exported]:
-    if libraries := [path for path in paths if is_library(path)]:
+    if libraries := [path for path in paths if _is_library(path)]:
         raise InputError(f"{libraries[0]} is a library, and this command takes DICOM files.")
     sources = find_cases(paths)
     settled.require_used(sources)
@@ -113,11 +138,11 @@ def exported(paths: Sequence[Path], settled: Settled) -> list[Exported]:
 
 def find_members(paths: Sequence[Path], settled: Settled, selection: Selection | None = None) -> list[Member]:
     """Of a library, the plans that are selected and not excluded."""
-    selection, folders = selection or Selection(), [path for path in paths if not is_library(path)]
+    selection, folders = selection or Selection(), [path for path in paths if not _is_library(path)]
     if folders and selection.conditions:
         raise InputError(f"--where selects by a library's tags, and {folders[0]} is not a library.")
     members: list[Member] = []
-    for library in (Library(path) for path in dict.fromkeys(paths) if is_library(path)):
+    for library in (Library(path) for path in dict.fromkeys(paths) if _is_library(path)):
         entries = [entry for entry in selection.of(library.entries()) if not entry.excluded]
         members += [Stored(library, entry, settled) for entry in entries]
     if not folders:

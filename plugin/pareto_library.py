@@ -9,6 +9,7 @@ from ..core.library.store import Library, Staged
 from ..core.methods.base import Progress
 from ..core.preparation import prepare
 from ..core.replanning.pareto import pareto_plan
+from ..core.storage import real_path
 from .batch import Tell
 from .engines import EngineChoice
 from .library_filling import Added, fill
@@ -24,6 +25,8 @@ def replan_library(
     members = [Stored(source, entry, Settled()) for entry in selection.of(source.entries()) if entry.status == "ready"]
     if not members:
         raise InputError("No plan that is ready is selected.")
+    if real_path(out) == real_path(root):
+        raise InputError(f"{out} is the library that is re-planned. Choose another -o.")
     library = Library.create(out, source.protocol)
     tags = {"kind": "pareto", "algorithm": f"{engine.name} in water, {engine.beamlet_mm:g} mm beamlets"}
     if library.protocol.data != source.protocol.data or any(tags.items() - e.tags.items() for e in library.entries()):

@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from ..adapters.dicom.sources import RESULTS_MARKER
+from ..adapters.dicom.sources import RESULTS_MARKER, WRITTEN_DOSE
 from ..core.errors import InputError
-from ..core.storage import require_writable, write_files
+from ..core.storage import keep_earlier, locked, read_files, real_path, require_writable, write_files, writing
+from .file_kinds import CASE_REPORT, require_kind
 from .reports.exports import SHEET, TEMPLATE
 
-_OURS = ("prediction.json", "objectives.json", "qa.json", "dose.dcm", SHEET, TEMPLATE)
+_REPORT = "report.html"
+_OURS = ("prediction.json", "objectives.json", "qa.json", WRITTEN_DOSE, SHEET, TEMPLATE, _REPORT)
+_ELIGIBILITY = ("eligibility.json", "eligibility.html")
+_MADE_FROM = {WRITTEN_DOSE: ("qa.json",), "objectives.json": (SHEET, TEMPLATE)}
 
 
 def _digest(text: str) -> bytes:
@@ -17,23 +21,46 @@ def _digest(text: str) -> bytes:
 
 
 class ResultFolder:
+    """Make it before the work: it refuses a folder that holds anything of another patient's or program's."""
+
     def __init__(self, path: Path, identity: str, inputs: Sequence[Path]) -> None:
-        self.path, self._owner, marker = path, _digest(identity), path / RESULTS_MARKER
-        if any(each.resolve().is_relative_to(path.resolve()) for each in inputs):
+        self.path, self._owner = path, _digest(identity)
+        places = (place for each in inputs for place in (real_path(each), real_path(each.parent)))
+        if any(place.is_relative_to(real_path(path)) for place in places):
             raise InputError(f"The results would go into the case's own folder, {path}. Choose another -o.")
-        require_writable(marker)
-        self._marked = marker.read_bytes() if marker.is_file() else b""
-        if self._marked and not self._marked.startswith(self._owner):
-            raise InputError(f"{path} holds the results of another patient or scan. Choose another -o.")
-        if not self._marked and any(path.glob("*.dcm")):
-            raise InputError(f"{path} holds DICOM files that priorplan did not write. Choose another -o.")
+        require_writable(path / RESULTS_MARKER)
+        self._own_mark()
+
+    def _own_mark(self) -> bytes:
+        """Returns the marker's content: digests of the patient and of the last run's context, or nothing."""
+        mark = read_files(self.path, [RESULTS_MARKER]).get(RESULTS_MARKER, b"")
+        if mark and not mark.startswith(self._owner):
+            raise InputError(f"{self.path} holds the results of another patient or scan. Choose another -o.")
+        if not mark and any(self.path.glob("*.dcm")):
+            raise InputError(f"{self.path} holds DICOM files that priorplan did not write. Choose another -o.")
+        if not mark and (there := [name for name in (*_OURS, *_ELIGIBILITY) if (self.path / name).exists()]):
+            raise InputError(f"{self.path} holds a {there[0]} that is not known as this case's. Choose another -o.")
+        require_kind(self.path / _REPORT, CASE_REPORT)
+        return mark
 
     def write(self, files: Mapping[str, bytes], context: str | None, in_use: Path | None = None) -> None:
-        """Files of a run with another model, prescription or matches, its `context`, move to `earlier`."""
-        marked = (self._marked or self._owner) if context is None else self._owner + _digest(context)
-        write_files(self.path, {RESULTS_MARKER: marked, **files})
-        outdated = _OURS if context and marked != self._marked else ("qa.json",) * ("dose.dcm" in files)
-        for path in (self.path / name for name in outdated if name not in files):
-            if path.exists() and not (in_use and path.samefile(in_use)):
-                (self.path / "earlier").mkdir(exist_ok=True)
-                path.replace(self.path / "earlier" / path.name)
+        """Writes a run's files. If that changes or outdates any, the folder's results are first kept under `earlier`.
+
+        `context` stands for the run's model, prescription and choices: results of another context are outdated.
+        Eligibility has none, and stands apart. `in_use` is a dose file that the run has read, and which has to stay.
+        """
+        with locked(self.path):
+            before = self._own_mark()
+            mark = (before or self._owner) if context is None else self._owner + _digest(context)
+            old = read_files(self.path, files if context is None else dict.fromkeys([*_OURS, *files]))
+            changed = [name for name, content in files.items() if old.get(name) != content]
+            stale = old if mark != before else [each for name in changed for each in _MADE_FROM.get(name, ())]
+            outdated = [self.path / name for name in stale if name in old and name not in files]
+            outdated = [path for path in outdated if not (in_use and path.samefile(in_use))]
+            if outdated or old.keys() & changed:
+                keep_earlier(self.path, old)
+            # A link would be written through, to a file that is not this folder's.
+            for path in (*outdated, *filter(Path.is_symlink, map(self.path.joinpath, files))):
+                with writing(path):
+                    path.unlink()
+            write_files(self.path, {RESULTS_MARKER: mark, **files})

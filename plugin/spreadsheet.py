@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -35,25 +36,48 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[str | float | None]
     return text.getvalue().encode("utf-8-sig", errors="replace")
 
 
-def read_csv(path: Path, key: str) -> list[tuple[int, dict[str, str]]]:
-    """The rows below the header that has the column `key`, each with its line. Rows that hold nothing are left out."""
+@dataclass(frozen=True)
+class Sheet:
+    """`rows` lie below the header, each with its line. Rows that hold nothing, or the header again, are left out."""
+
+    above: list[list[str]]
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+
+
+def read_sheet(path: Path, key: str, expected: Sequence[str] = ()) -> Sheet:
+    """The header is the first row that has the column `key` and, of such rows, the most of the `expected` ones."""
+    headers, wanted = [], set(map(compact, expected))
     try:
         require_within(path.stat().st_size, "bytes in a table", str(path))
         text = path.read_text(encoding="utf-8-sig")
         for delimiter in ",;\t":
             reader = csv.reader(io.StringIO(text), delimiter=delimiter)
             rows = [(reader.line_num, [cell.strip().removeprefix("'") for cell in row]) for row in reader]
-            for at, (_, header) in enumerate(rows):
-                if sum(map(bool, header)) > 1 and any(is_column(cell, key) for cell in header):
-                    return _records(path, header, [row for row in rows[at + 1 :] if any(row[1]) and row[1] != header])
+            for at, (_, cells) in enumerate(rows):
+                if sum(map(bool, cells)) > 1 and any(is_column(cell, key) for cell in cells):
+                    headers.append((len(wanted & set(map(compact, cells))), rows, at))
+                    if 2 * headers[-1][0] >= len(wanted):
+                        return _sheet(rows, at)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not CSV in UTF-8. In the spreadsheet, save it as 'CSV UTF-8'.") from error
-    raise InputError(f"{path} has no header row with the column '{key}'.")
+    if not headers:
+        raise InputError(f"{path} has no header row with the column '{key}'.")
+    return _sheet(*max(headers, key=lambda found: found[0])[1:])
 
 
-def _records(path: Path, header: list[str], rows: list[tuple[int, list[str]]]) -> list[tuple[int, dict[str, str]]]:
+def _sheet(rows: list[tuple[int, list[str]]], at: int) -> Sheet:
+    header = rows[at][1]
+    below = [(line, cells) for line, cells in rows[at + 1 :] if any(cells) and cells != header]
+    return Sheet([cells for _, cells in rows[:at]], header, below)
+
+
+def read_csv(path: Path, key: str) -> list[tuple[int, dict[str, str]]]:
+    """Returns the rows below the header that has the column `key`, each with its line and its cells by heading."""
+    sheet = read_sheet(path, key)
+    header, rows = sheet.header, sheet.rows
     for at, name in enumerate(header):
         if name and any(is_column(name, other) for other in header[:at]):
             raise InputError(f"{path} has the column '{name}' twice.")

@@ -19,11 +19,12 @@ from ..core.replanning.arms import Arm
 from ..core.replanning.improving import improve
 from ..core.replanning.scores import Scores, normalized
 from ..core.replanning.study import REFERENCE, Studied, Study, study_of
-from ..core.storage import require_writable, write_files
 from ..core.workflow import Forecast
 from .batch import Refusal, Tell, run_stage
 from .engines import EngineChoice
-from .members import Exported
+from .file_kinds import STUDY
+from .members import Exported, recorded
+from .report_folder import ReportFolder
 from .reports.case_json import objective_json, objectives_json
 from .reports.pages import encode, page
 from .result_folder import ResultFolder
@@ -49,7 +50,7 @@ class Replanning:
 
     def run(self, members: Sequence[Exported], progress: Progress, tell: Tell) -> tuple[Study, list[Refusal]]:
         """A case that fails in one arm is left out of all."""
-        require_writable(self.out / PAGE)
+        folder = ReportFolder(self.out, "study.json", PAGE, STUDY)
         cases, refusals = [], []
         for _, result in run_stage("Re-planning", self._studied, members, progress):
             if isinstance(result, Refusal):
@@ -59,11 +60,15 @@ class Replanning:
         if not cases:
             raise InputError("No case could be planned.")
         study = study_of(cases, [arm.name for arm in self.arms])
-        about = {"engine": self.engine.name, "beamlet_mm": self.engine.beamlet_mm, "passed_over": refusals}
+        about = {
+            "engine": self.engine.name,
+            "beamlet_mm": self.engine.beamlet_mm,
+            "passed_over": recorded(refusals, members),
+        }
         about |= {"normalization": str(self.model.protocol.normalization)}
         plain = [vars(case) | {"plans": {arm: own.model_dump() for arm, own in case.plans.items()}} for case in cases]
         content = encode(about | {"model": self.model.checksum} | vars(study) | {"cases": plain})
-        write_files(self.out, {"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
+        folder.write({"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
         return study, refusals
 
     def _studied(self, member: Exported) -> Studied:

@@ -9,10 +9,11 @@ from ..core.analysis.validation import MethodValidation, validation_of
 from ..core.errors import InputError
 from ..core.methods.base import Method, PriorPlan, Progress, no_progress
 from ..core.protocol.schema import Protocol
-from ..core.storage import require_writable, write_files
 from ..core.training import Learner
 from .batch import Refusal, Tell, tell_nobody
-from .members import Member
+from .file_kinds import VALIDATION
+from .members import Member, recorded
+from .report_folder import ReportFolder
 from .reports.validation import validation_files
 from .training import read_plans
 
@@ -41,7 +42,7 @@ def validate(
     tell: Tell = tell_nobody,
 ) -> tuple[dict[str, MethodValidation], list[Refusal]]:
     """Writes validation.json and report.html. Methods that need only the geometry share one reading of the plans."""
-    require_writable(out / "validation.json")
+    folder = ReportFolder(out, "validation.json", "report.html", VALIDATION)
     read: dict[type[Method] | None, list[list[PriorPlan]]] = {}
     results, refusals = {}, {}
     for learner in learners:
@@ -67,5 +68,6 @@ def validate(
         learning = learning_curve(plans, learner, staged) if scheme.with_learning_curve else {}
         results[name] = validation_of(trials, learning, protocol)
     counted = len(next(iter(read.values()))[0])
-    write_files(out, validation_files(results, protocol, str(scheme), counted, list(refusals.values())))
+    passed_over = recorded(list(refusals.values()), [*members, *scheme.held_out])
+    folder.write(validation_files(results, protocol, str(scheme), counted, passed_over))
     return results, list(refusals.values())

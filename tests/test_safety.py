@@ -23,23 +23,23 @@ FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000,
 
 
 def visible(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if not path.name.startswith(".")}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
 
 
 @pytest.mark.parametrize("name", ["plan", "check"])
-@pytest.mark.parametrize(
-    "mishap", [killed_at("fsync", 2), killed_at("replace", 2), FULL_DISK], ids=["kill", "late", "full"]
-)
-def test_earlier_results_stay_whole(case, model_path, tmp_path, name, mishap):
+@pytest.mark.parametrize("moment", ["kill", "late", "full"])
+def test_earlier_results_stay_whole(case, model_path, tmp_path, name, moment):
     arguments, changed = (name, case, "--model", model_path, "-o"), ("--prescription", "PTV_7800=76Gy")
     run(*arguments, tmp_path / "old")
     run(*arguments, tmp_path / "new", *changed)
     old, new = visible(tmp_path / "old/case"), visible(tmp_path / "new/case")
+    # The late kill falls after the old files were copied to `earlier`, and the marker and one new file are in place.
+    mishap = {"kill": killed_at("fsync", 2), "late": killed_at("replace", len(old) + 3), "full": FULL_DISK}[moment]
     result = run_apart(*arguments, tmp_path / "old", *changed, before=mishap, timeout=120)
     assert result.is_refusal("cannot be written") if mishap == FULL_DISK else result.status == -signal.SIGKILL
     after = visible(tmp_path / "old/case")
     assert old != new and after.keys() == old.keys() and all(after[file] in (old[file], new[file]) for file in after)
-    assert after == old or "replace" in mishap
+    assert visible(tmp_path / "old/case/earlier") == old != after if moment == "late" else after == old
 
 
 @pytest.mark.parametrize("mishap", [killed_at("fsync", 1), FULL_DISK], ids=["kill", "full"])

@@ -69,7 +69,9 @@ class Library(Catalogue):
 
     def commit(self, staged: Staged, signature: str) -> tuple[str, bool]:
         """The plan's name, and whether it is new."""
-        name, is_new = self.insert(staged.digest, staged.entry, signature)
+        # Removing a plan also deletes the file that another process has staged for it.
+        is_whole = staged.entry and (self.root / "cases" / staged.entry.file).is_file()
+        name, is_new = self.insert(staged.digest, staged.entry if is_whole else None, signature)
         if staged.entry and not is_new:
             (self.root / "cases" / staged.entry.file).unlink(missing_ok=True)
         if name is None:
@@ -77,8 +79,9 @@ class Library(Catalogue):
         return name, is_new
 
     def remove(self, names: Sequence[str]) -> None:
+        files = list(self.root.glob("*/*-*"))  # before, since another process may add the plan again right after
         digests = {entry.digest[:24] for entry in self.delete(names)}
-        for path in self.root.glob("*/*-*"):
+        for path in files:
             if path.name.partition("-")[0] in digests:
                 path.unlink(missing_ok=True)
 

@@ -40,6 +40,7 @@ class _Stopped(BaseException):
 
 
 def _stop(*_: object) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C would cut short the saving of what was finished
     raise _Stopped
 
 

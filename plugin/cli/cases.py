@@ -24,7 +24,9 @@ def demo(
     """Run the whole flow on generated phantoms."""
     from .. import console
     from ..demo.flow import run_demo
+    from ..demo_folder import require_room_for_demo
 
+    require_room_for_demo(out, site)
     with console.progress_bars() as progress:
         outcomes = run_demo(site, out, progress)
     for title, outcome in outcomes.items():

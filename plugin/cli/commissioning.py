@@ -36,14 +36,14 @@ def train(
     """Train a model on earlier plans."""
     from .. import console, training
     from ..members import find_members
+    from ..model_output import new_model
 
     (learner,) = training.learners_for([method], option or (), refine)
     settled = options.settled(match, prescription, fractions, choices)
     members = find_members(cohort, settled, options.selection(where, since, until))
-    with console.progress_bars() as progress:
-        trained = training.train(
-            members, training.protocol_for(members, protocol), learner, out, progress, console.warn
-        )
+    with new_model(out) as draft, console.progress_bars() as progress:
+        rules = training.protocol_for(members, protocol)
+        trained = training.train(members, rules, learner, draft, progress, console.warn)
     console.show_table(trained.HEADER, trained.as_rows())
     console.say(f"Wrote {out}, trained on {trained.validation.plans} plans.")
     options.fail_if_any(trained.passed_over)

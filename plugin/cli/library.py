@@ -135,14 +135,13 @@ def export(
     until: Until = None,
 ) -> None:
     """Write the table that settles matches, doses and inclusion."""
-    from ...core.storage import write_file
+    from ...core.storage import create_files
     from ..library_table import table_of
 
-    if out.exists():
-        raise InputError(f"{out} exists already, and may hold your edits. Choose another -o.")
     library = _open(root)
     entries = options.selection(where, since, until).of(library.entries())
-    write_file(out, table_of(library, entries, ";" if semicolons else ","))
+    table = table_of(library, entries, ";" if semicolons else ",")
+    create_files(out.parent, {out.name: table}, "and may hold your edits. Choose another -o.")
     _say_state(library, f"Wrote {out}.")
 
 

@@ -1,6 +1,5 @@
 """The `model` commands."""
 
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,17 +50,10 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
 
 
 def _decide(path: Path, state: "State", by: str, scope: str) -> None:
-    from ...core.approval import Decision
-    from ...core.model_file import load_model, with_decisions
-    from ...core.storage import write_file
     from .. import console
+    from ..model_output import decide
 
-    if not by.strip() or not scope.strip():
-        raise InputError("A decision needs a name, and its scope or reason.")
-    model = load_model(path)
-    decision = Decision(state=state, by=by.strip(), on=date.today(), checksum=model.checksum, scope=scope.strip())
-    write_file(path, with_decisions(path, (*model.decisions, decision)))
-    console.say(f"{path} is {decision}")
+    console.say(f"{path} is {decide(path, state, by, scope)}")
 
 
 @app.command()
@@ -83,11 +75,14 @@ def amend(
     out: Annotated[Path, typer.Option("--out", "-o", help="The model file to write.")],
 ) -> None:
     """Give it other limits, goals or weights. That voids an approval."""
-    from ...core.model_file import load_model, require_replaceable, with_protocol
-    from ...core.storage import write_file
+    from ...core.model_file import load_model, with_protocol
+    from ...core.storage import real_path, write_file
     from .. import console
+    from ..model_output import new_model
     from ..protocols import load_protocol
 
-    require_replaceable(out)
-    write_file(out, with_protocol(load_model(path), load_protocol(protocol)))
+    with new_model(out) as draft:
+        if real_path(out) == real_path(path):
+            raise InputError(f"{out} is the model that is amended. Choose another -o, so that it is kept.")
+        write_file(draft, with_protocol(load_model(path), load_protocol(protocol)))
     console.say(f"Wrote {out}; its state is: {load_model(out).state}.")

@@ -79,12 +79,14 @@ def selection(where: Texts, since: str | None, until: str | None) -> "Selection"
     return Selection.parse(where or (), since, until)
 
 
-def show(outcome: "Outcome", label: str) -> None:
+def show(outcome: "Outcome", label: str, with_warnings: bool = False) -> None:
     from .. import console
 
-    console.say(f"{label}: {outcome.verdict}", ("bold", "bold red", "bold yellow")[outcome.status])
+    console.say(f"{label}: {outcome.headline or outcome.verdict}", ("bold", "bold red", "bold yellow")[outcome.status])
     for reason in outcome.reasons:
         console.say(f"  {reason}")
+    for warning in outcome.row.warnings if with_warnings and outcome.row else ():
+        console.say(f"  Warning: {warning}", "yellow")
     console.say(f"  Report: {outcome.report.absolute()}")
 
 

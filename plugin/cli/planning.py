@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -58,7 +58,7 @@ def eligibility(
 
     members = exported(cases, options.settled(match, prescription, fractions, choices))
     jobs, others = _jobs(models[0], out, members, any_regime), [load_model(path) for path in models[1:]]
-    _exit(_run(lambda member: jobs.eligibility(member, others), members))
+    _run(lambda member: jobs.eligibility(member, others), members)
 
 
 def predict(
@@ -83,7 +83,7 @@ def predict(
     if lower and dose:
         raise InputError("--dose is one model's 3D dose, and would not agree with --lower's curves. Leave one out.")
     jobs = _with_pareto(_jobs(model, out, members, any_regime), pareto, lower)
-    _exit(_run(lambda member: jobs.predict(member, dose, export), members))
+    _run(lambda member: jobs.predict(member, dose, export), members)
 
 
 def plan(
@@ -113,7 +113,7 @@ def plan(
         raise InputError("--lower chooses between predictions, and --objectives protocol uses none. Leave one out.")
     chosen = EngineChoice(engine.value, beamlet, cache)
     jobs = _with_pareto(_jobs(model, out, members, any_regime), pareto, lower)
-    _exit(_run(lambda member: jobs.plan(member, objectives is Objectives.protocol, chosen, rounds), members))
+    _run(lambda member: jobs.plan(member, objectives is Objectives.protocol, chosen, rounds), members)
 
 
 def check(
@@ -136,8 +136,10 @@ def check(
     from dataclasses import replace
 
     from .. import console
-    from ..cohort import PAGE, RECORD, CohortRecord
+    from ..cohort import PAGE, RECORD
+    from ..jobs import rows_of
     from ..members import find_members
+    from ..reports.cohort import record_cohort, require_cohort_folder
 
     selection = options.selection(where, since, until)
     members = find_members(cases, options.settled(match, prescription, fractions, choices, not_spared), selection)
@@ -145,16 +147,17 @@ def check(
         raise InputError(f"--dose-file belongs to one case, and {len(members)} were given.")
     is_cohort = len(members) > 1 or selection.has_dates or not members[0].paths or (out / RECORD).is_file()
     if is_cohort:
-        CohortRecord.open(out)  # a table that cannot be read stops the run before its work, not after
+        require_cohort_folder(out)
     jobs = replace(_jobs(model, out, members, any_regime), selection=selection)
     if scheduler:  # a worker's terminal is not the user's
         jobs = replace(jobs, tell=lambda case, notices: None)
     dose_file = dose_file and dose_file.absolute()
-    outcomes = _run(lambda member: jobs.check(member, dose_file), members, scheduler)
-    if is_cohort:
-        jobs.record_cohort(outcomes)
+
+    def record(outcomes: Sequence["Outcome | Refusal"]) -> None:
+        record_cohort(out, rows_of(outcomes, members, dose_file), selection, len(members) - len(outcomes))
         console.say(f"All plans, ranked: {(out / PAGE).absolute()}")
-    _exit(outcomes)
+
+    _run(lambda member: jobs.check(member, dose_file), members, scheduler, record if is_cohort else None)
 
 
 def _jobs(model: Path, out: Path, members: Sequence["Member"], any_regime: bool) -> "Jobs":
@@ -177,24 +180,50 @@ def _with_pareto(jobs: "Jobs", pareto: Path | None, takes_lower: bool) -> "Jobs"
 
 
 def _run(
-    job: Callable[[Any], "Outcome"], members: Sequence["Member"], scheduler: str | None = None
-) -> list["Outcome | Refusal"]:
+    job: Callable[[Any], "Outcome"],
+    members: Sequence["Member"],
+    scheduler: str | None = None,
+    record: Callable[[Sequence["Outcome | Refusal"]], None] | None = None,
+) -> NoReturn:
+    """Shows the progress, then the results. What was finished is shown and recorded even if the batch is stopped."""
     from .. import console
-    from ..batch import Refusal, run_batch
+    from ..batch import Refusal, run_batch, uninterrupted
 
-    outcomes, start = [], time.monotonic()
-    for done, outcome in enumerate(run_batch(job, members, scheduler), 1):
-        outcomes.append(outcome)
-        label = f"[{done}/{len(members)}] {outcome.case}" if len(members) > 1 else outcome.case
-        if isinstance(outcome, Refusal):
-            console.complain(f"{label}: {outcome.reason}")
-        else:
-            console.tell_warnings(outcome.case, outcome.notices if scheduler else ())
-            options.show(outcome, label)
-        if (left_s := (time.monotonic() - start) / done * (len(members) - done)) > _WORTH_TELLING_S and done % 5 == 0:
-            console.tell_time_left(left_s)
-    return outcomes
-
-
-def _exit(outcomes: Sequence["Outcome | Refusal"]) -> None:
+    outcomes, start, batch = [], time.monotonic(), run_batch(job, members, scheduler, in_order=False)
+    try:
+        for outcome in batch:
+            outcomes.append(outcome)
+            done, total = len(outcomes), len(members)
+            label = f"[{done}/{total}] {outcome.case}" if total > 1 else outcome.case
+            if isinstance(outcome, Refusal):
+                console.complain(f"{label}: {outcome.reason}")
+            else:
+                console.tell_warnings(outcome.case, outcome.notices if scheduler else ())
+                if total > 1:
+                    console.tell_progress(f"{label}: {outcome.headline or outcome.verdict}")
+            if (left_s := (time.monotonic() - start) / done * (total - done)) > _WORTH_TELLING_S and done % 5 == 0:
+                console.tell_time_left(left_s)
+    finally:
+        with uninterrupted():
+            batch.close()
+            try:
+                _show(outcomes, is_batch=len(members) > 1)
+            finally:  # the terminal may be a pipe that was closed
+                if record and outcomes:
+                    record(outcomes)
     raise typer.Exit(max(getattr(outcome, "status", options.FAILED) for outcome in outcomes))
+
+
+def _show(outcomes: Sequence["Outcome | Refusal"], is_batch: bool) -> None:
+    """The gravest first. A case alone has just been told its warnings or its refusal; a batch lists them again."""
+    from .. import console
+    from ..batch import Refusal
+    from ..cohort_rows import REFUSED
+    from ..jobs import place_of
+
+    for outcome in sorted(outcomes, key=place_of):
+        if not isinstance(outcome, Refusal):
+            options.show(outcome, outcome.case, with_warnings=is_batch)
+        elif is_batch:
+            console.say(f"{outcome.case}: {REFUSED}", "bold yellow")
+            console.say(f"  {outcome.reason}")
