@@ -111,7 +111,7 @@ def test_the_sheet_gives_what_the_buttons_would_write(case, approved):
         *("72.75", "7275", "4350", "500"),
         *("26.00", "2600", "3.333", "39"),
     ]
-    assert "for the hard limit of 75.00 Gy" in sheet
+    assert "for the hard limit of 75.00 Gy" in sheet and "has at least 8 structures" in sheet
 
 
 def test_a_typed_dose_never_loosens_a_limit_that_has_since_fallen(case, approved):

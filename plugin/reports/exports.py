@@ -36,6 +36,7 @@ def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
         patient=patient,
         model=forecast.model,
         warnings=[notice.text for notice in forecast.notices if notice.serious],
+        structures=len(patient.case.structures) + len(patient.case.passed_over) + len(derived(objectives)),
         helpers={names[label]: in_words(region) for label, region in derived(objectives).items()},
         rows=[(names[row[0].structure], *row) for row in rows],
         headroom=LIMIT_HEADROOM,

@@ -3,7 +3,6 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
-using VMS.TPS;
 using VMS.TPS.Common.Model.API;
 
 namespace Priorplan
@@ -21,14 +20,14 @@ namespace Priorplan
         public Shell(ScriptContext context)
         {
             this.context = context;
-            mayWrite = Script.IsWriteable;
+            mayWrite = VMS.TPS.Script.IsWriteable;
         }
 
         // Through pythonnet, on the plans that are asked for.
         public Shell(Application application, bool mayWrite)
         {
             this.application = application;
-            this.mayWrite = mayWrite && Script.IsWriteable;
+            this.mayWrite = mayWrite && VMS.TPS.Script.IsWriteable;
         }
 
         public bool HasEnded { get; private set; }

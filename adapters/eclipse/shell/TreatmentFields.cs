@@ -40,12 +40,14 @@ namespace Priorplan
             };
         }
 
+        static string IdOf(Beam beam) { return beam == null ? null : beam.Id; }
+
         // From 18.0.
         static object[][] Avoided(Beam beam, PlanSetup plan)
         {
             if (!(plan is ExternalPlanSetup) || plan.OptimizationSetup == null) return new object[0][];
             return plan.OptimizationSetup.Parameters
-                .Where(each => Newer.Has(each, "AvoidanceSector1") && ((Beam)Newer.Get(each, "Beam")).Id == beam.Id)
+                .Where(each => Newer.Has(each, "AvoidanceSector1") && IdOf(Newer.Get(each, "Beam") as Beam) == beam.Id)
                 .SelectMany(each => new[] { Newer.Get(each, "AvoidanceSector1"), Newer.Get(each, "AvoidanceSector2") })
                 .Where(sector => sector != null && Newer.Is(sector, "IsDefined"))
                 .Select(sector => new[] { Newer.Get(sector, "StartAngle"), Newer.Get(sector, "StopAngle") }).ToArray();

@@ -111,8 +111,9 @@ class Host:
         sys.path[:] = path
         # Installed modules stay, since compiled ones cannot be imported twice.
         for name in set(sys.modules) - modules:
-            file = vars(sys.modules[name]).get("__file__") if hasattr(sys.modules[name], "__dict__") else None
-            if name == self.importer.name or (file and not file.startswith((sys.prefix, sys.base_prefix))):
+            members = getattr(sys.modules[name], "__dict__", {})
+            file, is_folder = members.get("__file__"), "__path__" in members and not members.get("__file__")
+            if name == self.importer.name or is_folder or (file and not file.startswith((sys.prefix, sys.base_prefix))):
                 del sys.modules[name]
         self.site.link.thread = None
         self.idle.set()

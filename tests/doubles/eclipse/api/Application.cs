@@ -12,6 +12,9 @@ namespace VMS.TPS.Common.Model.API
         public bool IsWriteable { get; set; }
     }
 
+    /// <summary>Its name is also that of a plug-in's own class.</summary>
+    public abstract class Script { }
+
     public class User
     {
         internal User() { }
