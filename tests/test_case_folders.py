@@ -31,6 +31,7 @@ def exports(demo, tmp_path, monkeypatch):
         return original(path)
 
     monkeypatch.setattr(os, "scandir", scandir)
+    monkeypatch.setattr(os, "access", lambda path, mode, own=os.access: "closed" not in str(path) and own(path, mode))
     return root
 
 

@@ -35,7 +35,7 @@ def demo(
 
 
 def inspect(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Cases, a cohort, or one case's files.")],
+    paths: Annotated[list[Path], options.cases("PATH...", "Cases, a cohort, or one case's files.")],
     protocol: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Else the best fit of ours.")] = None,
     as_json: AsJson = False,
     match: Matches = None,
@@ -56,7 +56,7 @@ def inspect(
 
 
 def dvh(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="A case, or a structure set and a dose.")],
+    paths: Annotated[list[Path], options.cases("PATH...", "A case, or a structure set and a dose.")],
     metric: Annotated[list[str] | None, typer.Option(help="Such as D95%[Gy], V20Gy[%] or Mean[Gy].")] = None,
     as_json: AsJson = False,
     prescription: Prescriptions = None,

@@ -11,7 +11,7 @@ from .options import ChoicesFile, Fractions, Matches, Prescriptions, ProtocolNam
 
 DEFAULT_METHOD = "voxel-trees"
 
-Cohort = Annotated[list[Path], typer.Argument(metavar="COHORT...", help="Folder trees of earlier plans, or libraries.")]
+Cohort = Annotated[list[Path], options.cases("COHORT...", "Folder trees of earlier plans, or libraries.")]
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder for the report.")]
 MethodOptions = Annotated[
     Texts, typer.Option("--option", metavar=options.NAME_AND_VALUE, help="A setting of the method.")

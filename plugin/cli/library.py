@@ -17,7 +17,7 @@ app = options.group("Keep earlier plans, under pseudonyms, to train on.")
 
 Root = Annotated[Path, typer.Argument(metavar="LIBRARY", help="The library's folder.")]
 Plans = Annotated[list[str], typer.Argument(metavar="PLAN...", help="As library list names them.")]
-Cohort = Annotated[list[Path], typer.Argument(metavar="COHORT...", help="Folder trees of DICOM exports.")]
+Cohort = Annotated[list[Path], options.cases("COHORT...", "Folder trees of DICOM exports.")]
 Tags = Annotated[
     Texts, typer.Option("--tag", metavar=options.TAG_AND_VALUE, help="technique, kind, planner, date or algorithm.")
 ]

@@ -65,6 +65,11 @@ def group(text: str) -> typer.Typer:
     )
 
 
+def cases(metavar: str, text: str) -> Any:
+    """The argument for a batch's folders. Typer would refuse them all for one that cannot be read."""
+    return typer.Argument(metavar=metavar, help=text, readable=False)
+
+
 def settled(
     match: Texts, prescription: Texts, fractions: int | None, choices: Path | None, not_spared: Texts = None
 ) -> "Settled":

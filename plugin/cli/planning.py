@@ -31,7 +31,7 @@ class Objectives(StrEnum):
     protocol = "protocol"
 
 
-Cases = Annotated[list[Path], typer.Argument(metavar="CASE...", help="Folders of DICOM files, or one case's files.")]
+Cases = Annotated[list[Path], options.cases("CASE...", "Folders of DICOM files, or one case's files.")]
 ModelFile = Annotated[Path, typer.Option("--model", help="A model file from train.")]
 Out = Annotated[Path, typer.Option("--out", "-o", help="Results go to OUT/<case folder's name>/.")]
 AnyRegime = Annotated[bool, typer.Option("--any-regime", help="Accept a fractionation or modality new to the model.")]
@@ -117,7 +117,7 @@ def plan(
 
 
 def check(
-    cases: Annotated[list[Path], typer.Argument(metavar="CASE...", help="Cases, a folder tree of them, or a library.")],
+    cases: Annotated[list[Path], options.cases("CASE...", "Cases, a folder tree of them, or a library.")],
     model: ModelFile,
     out: Out,
     dose_file: Annotated[Path | None, typer.Option(help="An RTDOSE to check in place of the case's own.")] = None,
