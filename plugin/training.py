@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..adapters.dicom.files import without_file_names
 from ..core.analysis.library_review import ON_SPARING
 from ..core.cohort import misfits, mixtures, repeated_patients
 from ..core.errors import InputError
@@ -74,10 +73,6 @@ def read_plans(
     """A case that cannot be used, or does not belong with the others, is passed over and told."""
     refusals: list[Refusal] = []
 
-    def refuse(member: Member, reason: str) -> None:
-        Refusal(member.name, reason).told(tell)
-        refusals.append(Refusal(member.name, without_file_names(reason, member.paths)))
-
     def read_all(stage: str, some: Sequence[Member]) -> Iterator[tuple[PriorPlan, Member]]:
         shelf, count = Shelf(), len(some)
 
@@ -86,7 +81,7 @@ def read_plans(
 
         for member, result in run_stage(stage, read, some, progress):
             if isinstance(result, Refusal):
-                refuse(member, result.reason)
+                refusals.append(result.told(tell))
             else:
                 yield replace(result, subject=replace(result.subject, own=shelf.keep(result.subject.own))), member
 
@@ -98,7 +93,7 @@ def read_plans(
     for text in mixtures([plan.traits for plan in found]):
         tell("Note", text)
     for plan, reason in misfits(list(found), protocol).items():
-        refuse(found.pop(plan), reason)
+        refusals.append(Refusal(found.pop(plan).name, reason).told(tell))
     if len(members) > max(len(found), PLANS_IN_FULL):
         # They were thinned as if every case were usable, which is only known once all are read.
         usable = list(found.values())
