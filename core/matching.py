@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from .case import Case
 from .errors import InputError
-from .names import Side, Spelling, compact, listed, same_name, starts_with, target_name
+from .lexicon import Side, lexicon_of
+from .names import compact, listed, same_name, starts_with, target_name
 from .protocol.choices import NONE, Choices
 from .protocol.schema import OrganRules, Protocol
+from .spelling import Spelling
 from .structure import Structure
 
 BODY, GTV = "Body", "GTV"
@@ -45,17 +47,19 @@ def minus_gtv(slot: str) -> str:
 
 def spellings(protocol: Protocol) -> dict[str, Spelling]:
     """Every single structure that the protocol can use, by the name that --match takes."""
+    lexicon = lexicon_of(protocol.vocabulary) if protocol.vocabulary else None
 
-    def aliases(organ: str) -> list[str]:
+    def spelling(organ: str, side: Side | None = None, is_prv: bool = False) -> Spelling:
         shared = [alias for name, known in protocol.names.items() if compact(name) == compact(organ) for alias in known]
-        return [organ, *shared, *(protocol.organs[organ].aliases if organ in protocol.organs else ())]
+        own = protocol.organs[organ].aliases if organ in protocol.organs else ()
+        return Spelling.of(organ, (*shared, *own), side, is_prv, lexicon)
 
-    slots = {BODY: Spelling.of(aliases(BODY))}
+    slots = {BODY: spelling(BODY)}
     for organ, rules in protocol.organs.items():
         for slot, side in slots_of(organ, rules).items():
-            slots[slot] = Spelling.of(aliases(rules.prv_of or organ), side, bool(rules.prv_of))
+            slots[slot] = spelling(rules.prv_of or organ, side, bool(rules.prv_of))
         if rules.both_sides_of:
-            slots |= {sided(rules.both_sides_of, s): Spelling.of(aliases(rules.both_sides_of), s) for s in SIDES}
+            slots |= {sided(rules.both_sides_of, s): spelling(rules.both_sides_of, s) for s in SIDES}
     return slots
 
 
@@ -68,13 +72,13 @@ def match_structures(case: Case, protocol: Protocol, choices: Choices) -> dict[s
     """One match for each slot, whether found, missing or ambiguous."""
     slots = spellings(protocol)
     without_gtv = _without_gtv(protocol)
-    fitting = {slot: [s for s in case.structures if spelling.fits(s.name)] for slot, spelling in slots.items()}
+    fitting = _fitting(case.structures, slots)
     external = [structure for structure in case.structures if structure.role == "body"]
     fitting[BODY] = external or fitting[BODY]
     for slot, spelling in without_gtv.items():
         fitting[slot] = [s for s in case.structures if spelling.fits_minus_gtv(s.name)]
     if without_gtv:
-        prefixes = (GTV, *protocol.names.get(GTV, ()))
+        prefixes = (GTV, "IGTV", *protocol.names.get(GTV, ()))
         fitting[GTV] = [
             s for s in case.structures if starts_with(s.name, prefixes) and target_name(s.name) in ("plain", "joined")
         ]
@@ -84,6 +88,7 @@ def match_structures(case: Case, protocol: Protocol, choices: Choices) -> dict[s
     spoken_for = [structure for structures in chosen.values() for structure in structures]
     found = {slot: [s for s in structures if s not in spoken_for] for slot, structures in fitting.items()} | chosen
     owners = [structure for structures in found.values() for structure in structures]
+    free = [s for s in case.structures if s not in owners and not starts_with(s.name, protocol.targets.aliases)]
     matches = {}
     for slot, structures in found.items():
         if (len(structures) > 1 and slot != GTV) or any(owners.count(s) > 1 for s in structures):
@@ -93,9 +98,19 @@ def match_structures(case: Case, protocol: Protocol, choices: Choices) -> dict[s
                 slot, tuple(structures), (), False, slot in chosen, () if slot in chosen else meant.get(slot, ())
             )
         else:
-            similar = [s.name for s in case.structures if s not in owners and slots[slot].resembles(s.name)]
-            matches[slot] = Match(slot, candidates=tuple(similar))
+            matches[slot] = Match(slot, candidates=tuple(s.name for s in free if slots[slot].resembles(s.name)))
     return matches
+
+
+def _fitting(structures: Sequence[Structure], slots: dict[str, Spelling]) -> dict[str, list[Structure]]:
+    """The protocol's own names go before its vocabulary, and an organ's names before those of a stand-in."""
+    by_alias = {slot: [s for s in structures if spelling.is_alias(s.name)] for slot, spelling in slots.items()}
+    aliased = {structure for found in by_alias.values() for structure in found}
+    fitting = {}
+    for slot, spelling in slots.items():
+        found = [s for s in structures if s in by_alias[slot] or (s not in aliased and spelling.fits(s.name))]
+        fitting[slot] = [s for s in found if not spelling.is_stand_in(s.name)] or found
+    return fitting
 
 
 def refuse_ambiguous(matches: Iterable[Match]) -> None:
@@ -125,7 +140,7 @@ def _without_gtv(protocol: Protocol) -> dict[str, Spelling]:
 
 def all_slots(protocol: Protocol) -> list[str]:
     without_gtv = _without_gtv(protocol)
-    return [*spellings(protocol), *without_gtv, *[GTV] * bool(without_gtv)]
+    return [*spellings(protocol), *without_gtv, *([GTV] if without_gtv else [])]
 
 
 def slot_named(typed: str, protocol: Protocol) -> str:

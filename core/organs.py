@@ -6,9 +6,9 @@ import numpy as np
 
 from .case import Case
 from .errors import Notice
+from .lexicon import Side
 from .matching import GTV, SIDES, Match, minus_gtv, sided, slots_of, spellings
-from .names import Side
-from .patient import Level, MissingOrgan, Namer, Organ, Part
+from .patient import NO_CONTOURS, Level, MissingOrgan, Namer, Organ, Part
 from .protocol.schema import OrganRules, Protocol, in_schedule
 from .structure import Margin, Minus, Region, Structure, unite
 from .voxels import Voxelizer
@@ -48,10 +48,23 @@ class OrganFinder:
                     self.organs.append(self._organ(slot, rules, whole))
                 else:
                     reasons = [why for name, why in case.passed_over if slots[slot].fits(name)]
+                    reasons += [
+                        f"perhaps '{name}', which is {why}"
+                        for name, why in case.passed_over
+                        if why not in NO_CONTOURS and not matches[slot].is_chosen and slots[slot].resembles(name)
+                    ]
                     reason = "empty" if whole else next(iter(reasons), None)
-                    self.missing.append(
-                        MissingOrgan(slot, rules, matches[slot].candidates, reason, matches[slot].is_chosen)
-                    )
+                    offered = self._candidates(slot, rules)
+                    self.missing.append(MissingOrgan(slot, rules, offered, reason, matches[slot].is_chosen))
+
+    def _candidates(self, slot: str, rules: OrganRules) -> tuple[str, ...]:
+        """For an organ of two sides, also the one side that was found, and what the other could be."""
+        match = self._matches[slot]
+        if match.is_chosen or not rules.both_sides_of:
+            return match.candidates
+        sides = [self._matches[sided(rules.both_sides_of, side)] for side in SIDES]
+        found = [structure.name for side in sides for structure in side.structures]
+        return tuple(dict.fromkeys([*match.candidates, *found, *(name for side in sides for name in side.candidates)]))
 
     def _whole(self, slot: str, key: str, rules: OrganRules, side: Side | None) -> Part | None:
         if drawn := self._matches[slot].structure:
@@ -91,9 +104,6 @@ class OrganFinder:
 
     def _near_side(self, organ: str, levels: tuple[Level, ...], body: Structure) -> Side:
         left, right = (self._matches[sided(organ, side)].structure for side in SIDES)
-        if left and right and self._centre_x_mm(left) < self._centre_x_mm(right):
-            text = f"'{left.name}' lies to the patient's right of '{right.name}'. Their names may be swapped."
-            self.notices.append(Notice(text, True))
         midline = np.mean([self._centre_x_mm(region) for region in ((left, right) if left and right else (body,))])
         return "L" if self._centre_x_mm(levels[0].whole.region) >= midline else "R"
 

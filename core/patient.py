@@ -13,6 +13,7 @@ from .structure import Minus, Region, Structure, bounds_mm, expand, unite
 from .voxels import Voxelizer, Voxels
 
 TOP_TARGET, LOWER_TARGET = "target/top", "target/lower"
+NO_CONTOURS = ("empty", "a point")  # reasons for passing a structure over that hide no volume
 _MOST_WORKING_VOXELS = 1_500_000
 
 
@@ -73,7 +74,10 @@ class MissingOrgan:
     def __str__(self) -> str:
         if self.candidates:
             offered = ", ".join(f"'{name}'" for name in self.candidates)
-            return f"{self.slot} was not matched; if it is one of {offered}, say --match {self.slot}=NAME."
+            text = f"{self.slot} was not matched; if it is one of {offered}, say --match {self.slot}=NAME"
+            if side := self.rules.both_sides_of:
+                text += f", or name its sides as {side}_L and {side}_R"
+            return f"{text}. If there is none, say --match {self.slot}=none." if self.rules.hard_limits else f"{text}."
         return f"{self.slot} is {self.passed_over_as or 'not among the structures'}."
 
     @property

@@ -6,27 +6,30 @@ from functools import reduce
 
 import numpy as np
 
+from .anatomy import Anatomy, Doubt
 from .case import Beam, Case, technique_of
 from .dvh import UNCOVERED_TOLERANCE, dvh_on_grid
 from .errors import InputError, Notice
 from .grid import Dose, Grid, Window
+from .lexicon import Recognised
 from .limits import require_within
 from .matching import (
     BODY,
     GTV,
     Match,
     match_structures,
+    minus_gtv,
     refuse_ambiguous,
     slot_named,
     spellings,
 )
-from .names import listed
+from .names import listed, recognise
 from .organs import OrganFinder
-from .patient import LOWER_TARGET, TOP_TARGET, Level, Namer, Part, Patient
+from .patient import LOWER_TARGET, TOP_TARGET, Level, Namer, Organ, Part, Patient
 from .prescription import SAME_DOSE_GY, prescribe
 from .protocol.choices import Choices
 from .protocol.schema import Protocol
-from .structure import Intersection, Region, Structure, bounds_mm, unite
+from .structure import Intersection, Region, Structure, Union, bounds_mm, unite
 from .targets import lies_in
 from .voxels import Voxelizer
 
@@ -82,6 +85,18 @@ def prepare(
     _require_treated(matches.get(GTV), list(targets.doses_gy))
     finder = OrganFinder(case, protocol, schedule, matches, voxelizer, levels, body, name)
     not_spared = {slot_named(organ, protocol) for organ in choices.not_spared}
+    confirmed = {slot_named(organ, protocol) for organ in choices.match if organ not in choices.unconfirmed}
+    doubts, doubted = [], set()
+    for doubt in _doubts(case, protocol, matches, body, voxelizer):
+        if unsettled := [slot for slot in doubt.slots if not (slot in confirmed and matches[slot].is_chosen)]:
+            options = " ".join(f"--match '{slot}={matches[slot].structures[0].name}'" for slot in unsettled)
+            doubts.append(f"{doubt.text} Match the right structure, or confirm with {options}.")
+            doubted.update(doubt.slots)
+        else:
+            notices.append(Notice(f"{doubt.text} It is used as you have matched it."))
+    if prior_dose:  # a model must not learn from what may be another organ
+        parts = {structure for slot in doubted for structure in matches[slot].structures}
+        not_spared |= {organ.slot for organ in finder.organs if _is_made_of(organ, parts)}
     patient = Patient(
         case,
         protocol,
@@ -93,12 +108,35 @@ def prepare(
         tuple(finder.missing),
         dose_grid,
         voxelizer,
-        (*notices, *finder.notices),
+        (*notices, *finder.notices, *(Notice(doubt, True) for doubt in doubts)),
+        tuple(doubts),
     )
     names = [part.name for part in patient.parts]
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"{listed(twice)} would stand for two structures. Give each its own name, or match it once.")
     return patient
+
+
+def _doubts(
+    case: Case, protocol: Protocol, matches: dict[str, Match], body: Structure, voxelizer: Voxelizer
+) -> Iterator[Doubt]:
+    matched = {}
+    for slot, spelling in spellings(protocol).items():
+        known = recognise(spelling.organ) or Recognised(spelling.organ)
+        kind = Recognised(known.organ, spelling.side or known.side, spelling.is_prv or known.is_prv)
+        for each in (slot, minus_gtv(slot)):
+            if slot != BODY and each in matches and (structure := matches[each].structure):
+                matched[each] = kind, structure
+    return Anatomy(matched, body, voxelizer).doubts(case.structures)
+
+
+def _is_made_of(organ: Organ, structures: set[Structure]) -> bool:
+    def holds(region: Region) -> bool:
+        if isinstance(region, Structure):
+            return region in structures
+        return any(map(holds, region.parts)) if isinstance(region, Union) else holds(region.base)
+
+    return any(holds(part.region) for part in organ.parts)
 
 
 def _body(match: Match) -> Structure:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .case import UNREADABLE, Case
+from .case import Case
 from .errors import InputError, Notice
 from .matching import named
-from .names import Spelling, listed, proposed_dose_gy, same_name, starts_with
+from .names import listed, mentions, proposed_dose_gy, same_name, starts_with, target_name
+from .patient import NO_CONTOURS
 from .protocol.choices import Choices
+from .spelling import Spelling
 from .structure import Structure
 from .targets import TargetSearch, lies_in
 
@@ -33,8 +35,7 @@ def prescribe(
     typed = {s: dose_gy for name, dose_gy in choices.prescription.items() for s in _one_named(name, case)}
     linked = [item.structure for item in case.prescriptions if item.structure in search.similar]
     targets = [s for s in dict.fromkeys([*search.candidates, *linked, *typed]) if s and typed.get(s, True) is not None]
-    if unread := [name for name, why in case.passed_over if why == UNREADABLE and starts_with(name, aliases)]:
-        raise InputError(f"{listed(unread)} is {UNREADABLE}. Export it on the planning CT's slices.")
+    _require_readable(case, choices, aliases)
     if not targets:
         offered = listed(s.name for s in search.similar or case.structures)
         raise InputError(f"No target was found among {offered}. Name it with --prescription TARGET=70Gy.")
@@ -74,8 +75,8 @@ def prescribe(
             doses[target] = proposed
     # A level that the user has given another dose keeps its helpers, which are named for the old one.
     is_renumbered = any(_find(proposed_dose_gy(s.name) or gy, [gy]) is None for s, gy in doses.items())
-    levels = [] if is_renumbered else [s for s in search.other_levels(doses) if s not in typed]
-    if unknown := [target for target in targets if target not in doses] or levels:
+    unknown = [target for target in targets if target not in doses]
+    if unknown := unknown or [s for s in search.unexplained(doses, not is_renumbered) if s not in typed]:
         raise InputError(_no_prescription(unknown, stated))
     accounted_for = {*doses, *typed}
     for item in case.prescriptions:
@@ -88,9 +89,6 @@ def prescribe(
     if absent := [name for name, dose_gy in choices.prescription.items() if dose_gy and not _one_named(name, case)]:
         is_empty = any(same_name(name, empty) for name in absent for empty, _ in case.passed_over)
         notices.append(Notice(f"No contours here for the prescribed {listed(absent)}.", is_empty))
-    if strays := [s.name for s in search.strays(doses) if s not in typed]:
-        text = f"{listed(strays)} is named like a helper, but lies outside the targets."
-        notices.append(Notice(f"{text} If it is a target, give it a dose with --prescription.", True))
     if left_out := [s.name for s in search.similar if s not in doses and s not in typed]:
         notices.append(Notice(f"Taken for helper structures, not targets: {listed(left_out)}."))
     return Targets(doses, tuple(notices))
@@ -116,6 +114,18 @@ def reference_doses_gy(case: Case, choices: Choices) -> dict[Structure, float | 
         return own.get(structure, _find(proposed, known) if proposed else known[-1])
 
     return {structure: reference(structure) for structure in case.structures}
+
+
+def _require_readable(case: Case, choices: Choices, aliases: Sequence[str]) -> None:
+    """Refuses a case in which something that is named like a target has contours that give no volume."""
+    no_targets = [name for name, dose_gy in choices.prescription.items() if dose_gy is None]
+    for name, why in case.passed_over:
+        is_target = starts_with(name, aliases) or (mentions(name, aliases) and target_name(name) == "plain")
+        if is_target and why not in NO_CONTOURS and not any(same_name(typed, name) for typed in no_targets):
+            raise InputError(
+                f"'{name}' is {why}. Export it on the planning CT's slices, "
+                f"or say --prescription '{name}=none' if it is no target."
+            )
 
 
 def _one_named(name: str, case: Case) -> list[Structure]:

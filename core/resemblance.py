@@ -12,7 +12,8 @@ class Resemblance:
         self._lexicon = lexicon
         self._phrases = [*lexicon.phrases, *lexicon.hints]
         self._known = {word for phrase, _ in self._phrases for word in phrase}
-        self._neutral = {*lexicon.sides, *lexicon.side_like, *lexicon.both, *lexicon.fillers, *lexicon.prv, "mm", "cm"}
+        self._neutral = {*lexicon.sides, *lexicon.side_like, *lexicon.both, *lexicon.fillers}
+        self._neutral |= {*lexicon.versions, *lexicon.prv, "mm", "cm"}
 
     @cached_property
     def _spellings(self) -> list[tuple[str, frozenset[str], Phrase]]:
@@ -23,6 +24,8 @@ class Resemblance:
     def organs(self, name: str) -> tuple[str, ...]:
         """Those with a phrase among the name's words. A phrase within a longer one does not count."""
         spoken = [word for word in words(name) if not word.isdigit()]
+        if all(len(word) == 1 for word in spoken):  # as in 'S.C.'
+            spoken = ["".join(spoken)]
         telling = [word for word in spoken if word not in self._neutral]
         heard = {*spoken, *(word.removesuffix("s") for word in spoken)}
         unknown = [word for word in telling if word not in self._known and word.removesuffix("s") not in self._known]

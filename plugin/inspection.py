@@ -94,7 +94,7 @@ def _inspect(protocols: list[Protocol], settled: Settled, source: Source) -> Fin
     if export and export.plan:
         _describe_plan(found, case)
     protocol = max(protocols, key=lambda protocol: _fit(case, protocol))
-    found.facts["Protocol"] = protocol.name + " (the best fit; choose with --protocol)" * (len(protocols) > 1)
+    found.facts["Protocol"] = protocol.name + (" (the best fit; choose with --protocol)" if len(protocols) > 1 else "")
     roles = _match(found, case, protocol, choices)
     if whole:
         roles |= _prepare(found, whole, protocol, choices, planned)
@@ -161,7 +161,9 @@ def _prepare(
     if prior := patient or found.attempt(lambda: prepare(case, protocol, choices, planned and planned.dose), TRAIN):
         if planned:
             found.attempt(partial(require_fit_to_learn, prior, planned), TRAIN)
-        found.notes += [notice.text for notice in prior.notices]
+        found.notes += [notice.text for notice in prior.notices if notice.text not in prior.doubts]
+        for doubt in prior.doubts:
+            found.stop(doubt, CHECK)
         for missing in prior.missing:
             if missing.leaves_check_incomplete:
                 found.stop(str(missing), CHECK)

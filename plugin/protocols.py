@@ -6,6 +6,7 @@ from .. import templates
 from ..core.errors import InputError
 from ..core.protocol.document import Document
 from ..core.protocol.schema import Protocol
+from ..core.protocol.vocabulary import shipped_vocabulary
 from ..core.storage import write_file
 
 TEMPLATES = Path(templates.__file__).parent
@@ -26,13 +27,19 @@ def protocol_path(name_or_file: str | Path) -> Path:
 
 
 def load_protocol(name_or_file: str | Path) -> Protocol:
-    """The shipped structure names become part of it, so that a model matches the same way after an upgrade."""
+    """The shipped vocabulary becomes part of it, so that a model matches the same way after an upgrade."""
     document = Document(protocol_path(name_or_file))
-    names = Document(TEMPLATES / "names.yaml").data
-    for name, aliases in document.validate(Protocol).names.items():
-        names[name] = [*names.get(name, ()), *aliases]
-    written = {key: value for key, value in document.data.items() if key.lower() != "names"}
-    return Protocol.model_validate(written | {"names": names})
+    written = document.validate(Protocol)
+    return (
+        written if written.vocabulary else Protocol.model_validate(document.data | {"vocabulary": shipped_vocabulary()})
+    )
+
+
+def is_same_but_for_release(stored: Protocol, loaded: Protocol) -> bool:
+    """Whether a library's protocol gives cases the same geometry as this one, apart from the names that we ship."""
+    has_its_names = all(set(own) <= set(stored.names.get(organ, ())) for organ, own in loaded.names.items())
+    as_stored = loaded.model_copy(update={"names": stored.names, "vocabulary": stored.vocabulary})
+    return has_its_names and as_stored.geometry_settings == stored.geometry_settings
 
 
 def copy_protocol(name_or_file: str | Path, out: Path) -> None:

@@ -1,6 +1,7 @@
 """Gathers what the user has settled: options, a choices file, and a file in the case's own folder."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,15 @@ from ..core.errors import InputError
 from ..core.names import listed, same_name
 from ..core.protocol.choices import NONE, Choices, parse_choices
 from ..core.protocol.document import Document
+from ..core.resemblance import is_within_slips
 
 CASE_FILE = "priorplan.yaml"
+# What editors and Windows make of that name is read too. Any other near miss is refused, since it holds choices.
+_READ = re.compile(r"priorplan(\.ya?ml)+(\.txt)?|priorplan\.txt", re.IGNORECASE)
+_NEAR = re.compile(
+    r".*prior[\W_]?plan.*\.(ya?ml|yam|ymal|yalm)\b.*|priorplan(\.json|\.rtf|\.docx?|\.toml|\.ini)?", re.IGNORECASE
+)
+_LEFT_BY_EDITORS = re.compile(r".*(~|#|\.sw[a-p]|\.bak)|\._.*")
 
 
 class Settled:
@@ -28,14 +36,14 @@ class Settled:
         not_spared: Iterable[str] = (),
     ) -> None:
         self._options = parse_choices(matches, prescriptions, fractions, not_spared)
-        self._general = Document(file).validate(Choices) if file else Choices()
+        self._general = Document(file).validate(Choices).for_many_patients() if file else Choices()
 
     def around(self, own: Choices) -> Choices:
         return self._general.overridden_by(own).overridden_by(self._options)
 
     def for_case(self, source: Source) -> Choices:
         own = Choices()
-        if (path := source.folder / CASE_FILE).is_file():
+        if path := _case_file(source):
             own = Document(path).validate(Choices)
             _require_known_names(own, _names_in([source]), str(path))
         return self.around(own)
@@ -46,6 +54,29 @@ class Settled:
     def require_used(self, sources: Sequence[Source]) -> None:
         """A name that no case has is a typing mistake. Only the general file may list names for other cases."""
         _require_known_names(self._options, _names_in(sources), "The option")
+
+
+def _case_file(source: Source) -> Path | None:
+    """The case's own choices, if it has any. They may not lie unread under a similar name, or beside its files."""
+    folders = dict.fromkeys([source.folder, *(path.parent for path in source.paths)])
+    found = [
+        path
+        for folder in folders
+        for path in sorted(folder.iterdir())
+        if _is_named_like_choices(path.name) and not path.is_dir()
+    ]
+    read = [path for path in found if path.parent == source.folder and _READ.fullmatch(path.name)]
+    unread = [path for path in found if path not in read[:1] and not (read and _LEFT_BY_EDITORS.fullmatch(path.name))]
+    if unread:
+        cure = f"Keep one of it and {read[0].name}" if read else f"Save it as {source.folder / CASE_FILE}, or remove it"
+        raise InputError(f"{unread[0]} looks like this case's choices, but would not be read. {cure}.")
+    return read[0] if read else None
+
+
+def _is_named_like_choices(name: str) -> bool:
+    stem, _, ending = name.casefold().partition(".")
+    is_misspelt = ending.startswith(("yaml", "yml")) and is_within_slips(stem, "priorplan", 2)
+    return bool(is_misspelt or _READ.fullmatch(name) or _NEAR.fullmatch(name))
 
 
 def _names_in(sources: Sequence[Source]) -> Iterator[list[str]]:

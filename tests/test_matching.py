@@ -46,6 +46,7 @@ def test_a_name_fits_its_organ_and_no_other(name, slot):
     [
         *(("PTV_7000", 70), ("PTV 70Gy", 70), ("PTV70", 70), ("PTV_5940", 59.4), ("PTV59,4", 59.4), ("PTV_59p4", 59.4)),
         *(("PTVn1_5600", 56), ("PTV 800cGy", 8), ("PTV", None), ("PTV_2", None), ("PTV594", None), ("PTV60_54", None)),
+        *(("PTV154Gy", None), ("PTV15400cGy", None), ("PTV 20mm", None), ("PTV 95%", None), ("PTV_70Gy_35fx", 70)),
     ],
 )
 def test_the_dose_that_a_name_proposes(name, dose_gy):
@@ -105,8 +106,21 @@ def test_paired_organs_are_known_as_near_and_far(x, near):
     assert [organ.slot for organ in patient_of(case).organs if organ.whole.key == "Parotid/near"] == [near]
 
 
-INSIDE = ["zPTV70", "PTV70_opt", "PTV_eval", "PTV56-PTV70", "PTV70-03", "PTV_Total", "CTV70"]
-AROUND = ["Ring_PTV", "PTV70+5", "PTV70_expanded", "NT_PTV70", "Larynx-PTV"]
+INSIDE = [
+    "zPTV70",
+    "PTV70_opt",
+    "PTV_eval",
+    "PTV56-PTV70",
+    "PTV70-03",
+    "PTV_Total",
+    "CTV70",
+    "oPTV70",
+    "Mod PTV",
+    "PTV-PRV",
+]
+AROUND = ["Ring_PTV", "PTV70+5", "PTV70_expanded", "NT_PTV70", "Larynx-PTV", "PTV70Buffer", "PTV in air"]
+AROUND += ["Body-PTV", "Oral cavity - PTV70", "Thyroid minus PTV", "NS_PTV", "PTV 2cm", "PTV70+5mm", "PTV_flash"]
+AROUND += ["Lungs-PTV5mm"]
 
 
 @pytest.mark.parametrize("helper", INSIDE + AROUND)
@@ -117,16 +131,18 @@ def test_a_helper_is_no_target(helper):
 
 
 @pytest.mark.parametrize(
-    "name", ["PTV_LN+", "PTV Prostate and SV", "PTV_ChestWall", "PTV56-1", "PTV_Optic", "PTV56_3mm", "PTV56_opt"]
+    "name",
+    [
+        *("PTV_LN+", "PTV Prostate and SV", "PTV_ChestWall", "PTV56-1", "PTV_Optic", "PTV56_3mm", "PTV56_opt"),
+        *("PTV_low_opt", "LN PTV60", "H&N PTV_62Gy", "LN-PTV", "LN-PTV60", "Nodes_PTV", "larynx ptv 2 (65.25 gy)"),
+        *("Parotid PTV", "Lung PTV", "surg bed ptv 60gy", "big ptv2", "PTV_LN_5mm", "PTV_AbdWall", "PTV2 not cord"),
+        *("PTV_LN_noAir", "PVT60", "Planning target 2", "pPTV", "xPTV2", "Shoulder_PTV70", "PTV154Gy", "LN PTV 5mm"),
+        *("PTVn-PRV", "PTVn_opt_3mm", "Larynx-PTV60"),
+    ],
 )
 def test_a_level_is_not_dropped_for_its_name(name):
     with pytest.raises(InputError, match="No certain prescription"):
         doses(case_of(*structures("PTV70", "Larynx", "Gap", name)))
-
-
-def test_a_helper_outside_every_target_is_pointed_out():
-    notices = patient_of(case_of(*structures("PTV70", "Larynx", "Gap", "PTV_low_opt"))).notices
-    assert [notice.serious for notice in notices if "lies outside the targets" in notice.text] == [True]
 
 
 @pytest.mark.parametrize("boost", ["PTV_High_eval", "GTV", "PTV_P+N"])

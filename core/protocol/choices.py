@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_serializer
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, field_serializer, model_serializer
 
 from ..errors import InputError
 from ..units import GY, format_number, parse_quantity
@@ -23,13 +23,22 @@ def dose_or_none(value: Any) -> float | None:
 
 
 class Choices(Section):
-    """`match` lists, per organ, the names that stand for it. A prescription of None says 'not a target'."""
+    """`match` lists, per organ, the names that stand for it. A prescription of None says 'not a target'.
+
+    The `unconfirmed` organs were matched for many patients at once, so they settle no doubt about this one's anatomy.
+    """
 
     format: Format = FORMAT
     match: dict[str, Names] = Field(default_factory=dict)
     prescription: dict[str, Annotated[float | None, BeforeValidator(dose_or_none)]] = Field(default_factory=dict)
     fractions: Annotated[int, Field(gt=0)] | None = None
     not_spared: Names = ()
+    unconfirmed: Names = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Libraries and studies find their cached results by this text."""
+        return {key: value for key, value in handler(self).items() if value or key != "unconfirmed"}
 
     @field_serializer("prescription")
     def _as_typed(self, prescription: dict[str, float | None]) -> dict[str, str]:
@@ -41,7 +50,11 @@ class Choices(Section):
             prescription=self.prescription | other.prescription,
             fractions=other.fractions or self.fractions,
             not_spared=tuple(dict.fromkeys(self.not_spared + other.not_spared)),
+            unconfirmed=(*(organ for organ in self.unconfirmed if organ not in other.match), *other.unconfirmed),
         )
+
+    def for_many_patients(self) -> "Choices":
+        return self.model_copy(update={"unconfirmed": tuple(self.match)})
 
 
 def parse_choices(

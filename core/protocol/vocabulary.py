@@ -25,7 +25,9 @@ class Language(Section):
 class Vocabulary(Section):
     paired: str
     pairs: dict[str, str]
+    kin: dict[str, str]
     prv: str
+    versions: str
     minus: str
     helpers: str
     side_like: str

@@ -92,7 +92,7 @@ def recall(records: Path, case: Case, protocol: Protocol, settled: Choices) -> t
             prescription[name] = dose_or_none(each.dose)
             taken = f"is taken to get {each.dose}" if prescription[name] else "is taken for no target"
             notices.append(Notice(f"'{name}' {taken}, as remembered for {each.prescription}. Confirm it.", True))
-    return Choices.model_construct(match=match, prescription=prescription, fractions=None, not_spared=()), notices
+    return Choices.model_construct(match=match, prescription=prescription).for_many_patients(), notices
 
 
 def _corrections(records: Path, notices: list[Notice]) -> Iterator[_Correction]:
