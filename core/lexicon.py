@@ -56,8 +56,9 @@ def _spelt(text: str) -> list[str]:
 def _phrases(organs: Mapping[str, str]) -> Iterator[tuple[Phrase, str, Extent]]:
     for organ, text in organs.items():
         for phrase in map(str.strip, text.split(",")):
-            extent = "part" if phrase.startswith("~") else "stand-in" if phrase.startswith("(") else "whole"
-            yield from ((each, organ, extent) for each in product(*map(_spelt, phrase.strip("~()").split())))
+            extent: Extent = "part" if phrase.startswith("~") else "stand-in" if phrase.startswith("(") else "whole"
+            for each in product(*map(_spelt, phrase.strip("~()").split())):
+                yield each, organ, extent
 
 
 class Lexicon:

@@ -77,7 +77,7 @@ class MissingOrgan:
             text = f"{self.slot} was not matched; if it is one of {offered}, say --match {self.slot}=NAME"
             if side := self.rules.both_sides_of:
                 text += f", or name its sides as {side}_L and {side}_R"
-            return f"{text}. If there is none, say --match {self.slot}=none." if self.rules.hard_limits else f"{text}."
+            return f"{text}. If it is none of them, match it to 'none'." if self.rules.hard_limits else f"{text}."
         return f"{self.slot} is {self.passed_over_as or 'not among the structures'}."
 
     @property
@@ -103,6 +103,7 @@ class Patient:
     voxelizer: Voxelizer
     notices: tuple[Notice, ...]
     doubts: tuple[str, ...] = ()  # about what a structure is; a check is incomplete until they are settled
+    doubted_slots: frozenset[str] = frozenset()
 
     @property
     def grid(self) -> Grid:

@@ -89,8 +89,8 @@ def prepare(
     doubts, doubted = [], set()
     for doubt in _doubts(case, protocol, matches, body, voxelizer):
         if unsettled := [slot for slot in doubt.slots if not (slot in confirmed and matches[slot].is_chosen)]:
-            options = " ".join(f"--match '{slot}={matches[slot].structures[0].name}'" for slot in unsettled)
-            doubts.append(f"{doubt.text} Match the right structure, or confirm with {options}.")
+            organ = unsettled[0] if len(unsettled) == 1 else "ORGAN"
+            doubts.append(f"{doubt.text} Correct or confirm {' and '.join(unsettled)} with --match {organ}=NAME.")
             doubted.update(doubt.slots)
         else:
             notices.append(Notice(f"{doubt.text} It is used as you have matched it."))
@@ -110,6 +110,7 @@ def prepare(
         voxelizer,
         (*notices, *finder.notices, *(Notice(doubt, True) for doubt in doubts)),
         tuple(doubts),
+        frozenset(doubted),
     )
     names = [part.name for part in patient.parts]
     if twice := sorted({name for name in names if names.count(name) > 1}):

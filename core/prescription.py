@@ -124,7 +124,7 @@ def _require_readable(case: Case, choices: Choices, aliases: Sequence[str]) -> N
         if is_target and why not in NO_CONTOURS and not any(same_name(typed, name) for typed in no_targets):
             raise InputError(
                 f"'{name}' is {why}. Export it on the planning CT's slices, "
-                f"or say --prescription '{name}=none' if it is no target."
+                "or, if it is no target, give it 'none' with --prescription."
             )
 
 

@@ -130,7 +130,7 @@ class StructuresPage(QWidget):
 
 
 def _remark(match: Match, state: State) -> QTableWidgetItem:
-    if state.forecast and any(f"'{match.slot}=" in doubt for doubt in state.forecast.patient.doubts):
+    if state.forecast and match.slot in state.forecast.patient.doubted_slots:
         return cell("in doubt: choose it again to confirm", colour=RED)
     if match.is_chosen:
         return cell("corrected" if match.slot in state.corrections.match else "remembered, or given")
