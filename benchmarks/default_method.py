@@ -16,6 +16,7 @@ from typing import TypeVar
 
 import numpy as np
 from openkbp_scores import read_curves, references, score, score_organ_curve
+from spots import SPOTS, spot_trials
 from timing import PRIORPLAN, median_of, row, timed
 from worse_plans import Degraded, Judged, added_dose_trials, replanning_trials
 
@@ -95,6 +96,14 @@ class Studies:
         for slot in sorted({each.slot for each in trials[0]}):
             row(slot, *(_flagged([each for each in own if each.slot == slot]) for own in trials.values()))
 
+    def spots(self) -> None:
+        model = load_model(self.model)
+        trials = _each(lambda member: spot_trials(member, model), self._members("validation"))
+        row("Spot", "Flagged for that cause and place", "As unsafe")
+        for spot in SPOTS:
+            found = [finding for own in trials if (finding := own[spot])]
+            row(str(spot), f"{len(found)} of {len(trials)}", str(sum(each.rank == "unsafe" for each in found)))
+
     def replans(self) -> None:
         trials = self._trials(replanning_trials)
         groups = {"With its objectives": trials["with"], "Without": trials["without"]}
@@ -170,7 +179,7 @@ if __name__ == "__main__":
     for folder in ("dicom", "work"):
         parser.add_argument(folder, type=Path)
     parser.add_argument(
-        "studies", nargs="+", choices=["full", "bands", "again", "small", "flags", "replans", "degraded"]
+        "studies", nargs="+", choices=["full", "bands", "again", "small", "flags", "spots", "replans", "degraded"]
     )
     parser.add_argument("--plans", type=int, default=196, help="the size of the degraded library")
     given = parser.parse_args()

@@ -9,7 +9,6 @@ from .protocol.rules import Rule
 from .protocol.schema import Goal, TargetGoal, in_schedule
 from .structure import Region
 
-_NEAR_MAXIMUM_CC = 0.1
 _MARGINAL = 0.005  # about what two planning systems' DVHs differ by
 
 
@@ -114,7 +113,7 @@ def judge(
     dvh = measure.dvh(region)
     rule = goal.for_volume(dvh.volume_cc)
     metric, achieved = rule.metric, measure.value(rule.metric, region, prescription_gy)
-    if achieved is None and dvh.is_known and metric.kind == "D" and metric.argument <= _NEAR_MAXIMUM_CC:
+    if achieved is None and dvh.is_known and metric.is_maximum:
         # The rule stands for a maximum, which a structure that is smaller than its volume has too.
         achieved = metric.as_maximum().of(dvh, prescription_gy)
     is_met = None if achieved is None else rule.is_met_by(achieved)

@@ -59,6 +59,11 @@ class Metric:
     def needs_prescription(self) -> bool:
         return (self.unit if self.is_dose else self.argument_unit) == "%"
 
+    @property
+    def is_maximum(self) -> bool:
+        """Max, or the dose in a volume so small that it stands for the maximum."""
+        return self.kind == "Max" or (self.kind == "D" and self.argument_unit == "cc" and self.argument <= 0.1)
+
     def as_maximum(self) -> "Metric":
         return Metric("Max", unit=self.unit)
 

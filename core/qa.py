@@ -27,6 +27,7 @@ from .threads import in_threads
 from .tissue import remaining_tissue
 
 _TRADED_SHARE = 1 / 3  # of an organ's excess, that another must have gained for the two to be a trade
+_AMPLE_HEADROOM = 1.25
 _WHOLE_COURSE = 0.6  # of the prescription; one fraction of several is at most half
 
 
@@ -164,8 +165,18 @@ def excesses_of(patient: Patient, organ: Organ, predicted: PredictedDvh, planned
             abs(score) > predicted.calibration.flag_above
             and abs(planned_gy - predicted_gy) >= patient.protocol.flags.smallest
         )
-        excesses.append(Excess(measure, planned_gy, predicted_gy, stands_out and score > 0, stands_out and score < 0))
+        matters = measure == "mean" or not _is_far_below_tolerance(patient, organ, planned)
+        is_flagged = stands_out and score > 0 and matters
+        excesses.append(Excess(measure, planned_gy, predicted_gy, is_flagged, stands_out and score < 0))
     return tuple(excesses)
+
+
+def _is_far_below_tolerance(patient: Patient, organ: Organ, planned: Dvh) -> bool:
+    """A serial organ, whose rules are all on its maximum, that could take a quarter more. Its EUD then says nothing."""
+    rules = [goal.for_volume(planned.volume_cc) for goal in organ.hard_limits + organ.goals]
+    return bool(rules) and all(
+        rule.metric.is_maximum and rule.headroom(planned, patient.prescription_gy) >= _AMPLE_HEADROOM for rule in rules
+    )
 
 
 def _as_listed(patient: Patient, organ: Organ, excess: Excess, fine: Dvh, goals: list[GoalResult]) -> Excess:

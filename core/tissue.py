@@ -46,7 +46,7 @@ def remaining_tissue(patient: Patient, dose: Dose, method: Predictor, widening: 
     finding = None
     if excess := next(_excesses(patient, planned_gy, predicted_gy, volume_cc, margin, local_gy), None):
         location = locate(patient, _densest_mm(points_mm, planned_gy - predicted_gy))
-        text = f"The remaining tissue has avoidable dose: {excess}. The most of it lies {location}."
+        text = f"The remaining tissue has avoidable dose: {excess}. Most of it lies {location}."
         mean_excess_gy = max(float(planned_gy.mean() - predicted_gy.mean()), 0.0)
         finding = Finding("review", "tissue_dose", patient.body.name, text, mean_excess_gy, location)
     return TissueResult(volume_cc, float(planned_gy.mean()), float(predicted_gy.mean()), finding)

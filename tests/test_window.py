@@ -97,7 +97,7 @@ def test_a_planners_day(kind, clinic_of, demo, tmp_path, monkeypatch):
         assert hands.rows("competitors")[0][0].startswith("rectum") and not hands["Undo"].isEnabled()
         picture(hands, f"{kind}-opened")
         hands.press("Check plan")
-        assert hands.text("verdict").startswith("Flagged\n• rectum") and clinic.edits == 0
+        assert hands.text("verdict").startswith("Flagged: worth a review\n• rectum") and clinic.edits == 0
         picture(hands, f"{kind}-check")
 
         hands.press("Apply")

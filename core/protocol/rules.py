@@ -9,7 +9,6 @@ from ..units import NUMBER, format_number, parse_number
 
 _PATTERN = re.compile(rf"([^<>≤≥]+?)\s*(<=|>=|<|>|≤|≥|=)\s*({NUMBER}|table)\s*([a-z%]*)", re.IGNORECASE)
 _SIGNS = {"<": "<=", "≤": "<=", ">": ">=", "≥": ">="}
-MOST_GY = 200.0  # above the centre of any stereotactic target
 _LEAST_GY = 0.9  # under it, a dose in cGy is more likely one in Gy
 _PERCENT_OF_PRESCRIPTION = (2.0, 300.0)
 _MOST_CC, _MOST_RATIO = 100_000.0, 50.0
@@ -88,7 +87,7 @@ class Rule:
         return self.dose_gy(prescription_gy) / reached_gy if reached_gy > 0 else float("inf")
 
 
-def implausible(rule: Rule) -> str | None:
+def implausible(rule: Rule, most_gy: float) -> str | None:
     """Says why no clinic can mean this rule, if a unit or a decimal point has slipped."""
     metric, start = rule.metric, f"'{rule}' is implausible"
     if not metric.is_dose and metric.kind not in ("V", "CV"):
@@ -100,7 +99,7 @@ def implausible(rule: Rule) -> str | None:
     if unit == "%":
         low, high = _PERCENT_OF_PRESCRIPTION
         return None if low <= dose <= high else f"{start}: write a share of the prescription like 95 %"
-    if to_gy(dose, unit, None) > MOST_GY:
+    if to_gy(dose, unit, None) > most_gy:
         return f"{start}: no plan gives {to_gy(dose, unit, None):g} Gy" + ("; were cGy meant?" if unit == "Gy" else "")
     if unit == "cGy" and 0 < to_gy(dose, unit, None) < _LEAST_GY:
         return f"{start}: were Gy meant? If not, write it as {dose / 100:g} Gy"

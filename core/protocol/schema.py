@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -19,10 +19,11 @@ from ..case import Beam
 from ..errors import InputError
 from ..names import recognise
 from .document import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section, is_typed, typed_within
-from .rules import MOST_GY, Rule, implausible, parse_rule
+from .rules import Rule, implausible, parse_rule
 from .vocabulary import Vocabulary
 
 FORMAT = 1
+_MOST_GY = 200.0  # above the centre of any stereotactic target
 
 
 def _known_format(version: int) -> int:
@@ -42,7 +43,7 @@ Distance = Annotated[Mm, Field(le=100)]
 class Schedule(Section):
     fractions: Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore, Field(min_length=1)]
     dose_levels: Annotated[
-        tuple[Annotated[Gy, Field(gt=0), typed_within(1, MOST_GY, "Gy")], ...], OneOrMore, Field(min_length=1)
+        tuple[Annotated[Gy, Field(gt=0), typed_within(1, _MOST_GY, "Gy")], ...], OneOrMore, Field(min_length=1)
     ]
 
 
@@ -53,6 +54,8 @@ class Goal(Section):
     source: Text
     schedule: str | None = None
     table: dict[Cc, Number] = Field(default_factory=dict)
+
+    most_gy: ClassVar[float] = 120.0  # above the tolerance of any organ
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -72,7 +75,7 @@ class Goal(Section):
     def slip(self) -> str | None:
         """Says so if a number in it cannot be meant, as when cGy were typed for Gy."""
         rules = [replace(self.rule, value=value) for value in self.table.values()] or [self.rule]
-        return next(filter(None, map(implausible, rules)), None)
+        return next(filter(None, (implausible(rule, self.most_gy) for rule in rules)), None)
 
     def for_volume(self, volume_cc: float) -> Rule:
         if not self.table:
@@ -88,6 +91,8 @@ class TargetGoal(Goal):
     """`levels` says whether it holds for the highest dose level, the lower ones, or all."""
 
     levels: Annotated[Literal["all", "highest", "lower"], Keyword] = "all"
+
+    most_gy: ClassVar[float] = _MOST_GY
 
     def holds_for(self, is_highest: bool) -> bool:
         return self.levels in ("all", "highest" if is_highest else "lower")
@@ -244,7 +249,7 @@ class Push(Section):
 class Flags(Section):
     false_alarms: Annotated[Percent, Field(gt=0, le=50)] = 5.0
     smallest: Annotated[Gy, typed_within(0, 20, "Gy")] = 1.0
-    coverage: Annotated[Percent, Field(le=20)] = 2.0  # of the prescription, below the predicted band
+    coverage: Annotated[Percent, Field(le=20)] = 1.5  # of the prescription, below the predicted band
     tissue: Annotated[Percent, Field(ge=1)] = 20.0  # of the remaining tissue's predicted mean
 
 

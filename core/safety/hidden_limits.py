@@ -47,7 +47,7 @@ def contour_gaps(patient: Patient, dose: Dose, region: Region, limits: Sequence[
 def _uncontoured(patient: Patient, structure: Structure) -> Iterator[tuple[slice, Array]]:
     """Runs of planes of the patient's grid, each with a mask (y, x) of where the structure would lie in them."""
     share = patient.voxelizer.share(structure)
-    held = np.flatnonzero(share.any((1, 2)))
+    held = np.flatnonzero(share.any((1, 2))).tolist()
 
     def outline(plane: int) -> Array:
         return share[plane] >= share[plane].max() / 2
@@ -55,7 +55,7 @@ def _uncontoured(patient: Patient, structure: Structure) -> Iterator[tuple[slice
     for below, above in pairwise(held):
         if above > below + 1:
             yield slice(below + 1, above), outline(below) | outline(above)
-    if held.size and (known := recognise(structure.name)) and known.organ in _CORDS and not known.is_prv:
+    if held and (known := recognise(structure.name)) and known.organ in _CORDS and not known.is_prv:
         planes = round(_BEYOND_END_MM / patient.grid.spacing_mm[0])
         others = [s for s in patient.case.structures if s is not structure and _continues_a_cord(s)]
         for end, run in (
