@@ -13,7 +13,7 @@ from .grid import Array, Dose
 from .patient import Patient
 from .structure import Region
 
-RECIPE = 1  # raised whenever a case would get another geometry, so that libraries compute theirs again
+RECIPE = 2  # raised whenever a case would get another geometry or traits, so that libraries compute theirs again
 FIELD_MARGIN_MM = 6.0  # above and below the target (Wall 2017)
 TISSUE = "tissue"
 _MOST_SAMPLES = 2000

@@ -75,7 +75,7 @@ def inspect(paths: Sequence[Path], protocol: str | Path | None, settled: Settled
 
 def _inspect(protocols: list[Protocol], settled: Settled, source: Source) -> Findings:
     found, choices = Findings(source.name), settled.for_case(source)
-    files, _ = survey(source)
+    files, found.notes = survey(source)
     export = found.attempt(lambda: Export(source), *USES)
     found.files = list(filter(None, (found.attempt(partial(_describe, file, files, export)) for file in files)))
     case = export and found.attempt(partial(export.read_case, for_planning=False), *USES)

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from ..adapters.dicom.system import DicomSystem
 from ..core import workflow
+from ..core.cohort import mixture, regime_text, why_part_of_course
 from ..core.errors import InputError
 from ..core.methods.base import Progress
 from ..core.model import Model
 from ..core.qa import require_whole_course
+from ..core.ranges import PRESCRIPTION
 from ..core.record import Record
 from ..core.replanning.arms import Arm
 from ..core.replanning.improving import improve
@@ -51,12 +53,15 @@ class Replanning:
     def run(self, members: Sequence[Exported], progress: Progress, tell: Tell) -> tuple[Study, list[Refusal]]:
         """A case that fails in one arm is left out of all."""
         folder = ReportFolder(self.out, "study.json", PAGE, STUDY)
-        cases, refusals = [], []
+        cases, regimes, refusals = [], [], []
         for _, result in run_stage("Re-planning", self._studied, members, progress):
             if isinstance(result, Refusal):
                 refusals.append(result.told(tell))
             else:
-                cases.append(result)
+                cases.append(result[0])
+                regimes.append(result[1])
+        for text in mixture("regimes", regimes):
+            tell("Note", text)
         if not cases:
             raise InputError("No case could be planned.")
         study = study_of(cases, [arm.name for arm in self.arms])
@@ -71,9 +76,14 @@ class Replanning:
         folder.write({"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
         return study, refusals
 
-    def _studied(self, member: Exported) -> Studied:
+    def _studied(self, member: Exported) -> tuple[Studied, str]:
+        """The case's scores, and its regime in words."""
         system = self.engine.open(member.source)
         forecast = workflow.forecast(system.read_case(), self.model, member.choices)
+        dose_gy, fractions = forecast.patient.prescription_gy, forecast.patient.fractions
+        why = why_part_of_course(dose_gy, fractions, self.model.protocol)
+        if why and any(PRESCRIPTION.doubt(dose_gy, self.model.range.prescription_gy)):
+            raise InputError(why)
         plans, warnings = {}, [notice.text for notice in forecast.notices if notice.serious]
         for arm in self.arms:
             plan = self._plan(member, system, arm, forecast)
@@ -82,10 +92,12 @@ class Replanning:
         try:
             plans[REFERENCE] = _reference(member, forecast)
         except InputError as error:
-            warnings.append(f"No reference plan. {error}")
+            (refusal,) = recorded([Refusal(member.name, str(error))], [member])
+            warnings.append(f"No reference plan. {refusal.reason}")
         dvhs = {organ.slot: forecast.prediction.dvhs[organ.whole] for organ in forecast.patient.organs}
         predicted_gy = {slot: dvh.dvh.eud_gy(1) for slot, dvh in dvhs.items() if dvh.is_learned}
-        return Studied(member.name, plans, predicted_gy, forecast.prediction.was_trained_on, tuple(warnings))
+        studied = Studied(member.name, plans, predicted_gy, forecast.prediction.was_trained_on, tuple(warnings))
+        return studied, regime_text(dose_gy, fractions)
 
     def _plan(self, member: Exported, system: DicomSystem, arm: Arm, forecast: Forecast) -> _Plan:
         folder = ResultFolder(self.out / arm.name / member.name, system.identity, member.paths)

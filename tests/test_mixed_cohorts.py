@@ -18,7 +18,7 @@ from priorplan.core.errors import InputError
 from priorplan.core.grid import Grid
 from priorplan.core.landmarks import Anatomies, landmarks_of
 from priorplan.core.methods.base import PriorPlan, no_progress
-from priorplan.core.model_file import load_model
+from priorplan.core.model_file import encode_model, load_model
 from priorplan.core.protocol.choices import Choices
 from priorplan.core.ranges import TRAINED, DeliveryRange
 from priorplan.core.structure import Contours
@@ -224,3 +224,14 @@ def test_a_recorded_refusal_names_no_file(mixed, tmp_path):
     assert "RD.MRN4711_Smith.dcm" in run("validate", cohort, *QUICK, "--no-learning-curve", "-o", tmp_path / "o").err
     (refusal,) = read(tmp_path / "o/validation.json")["passed_over"]
     assert refusal["reason"].startswith("[file]: the dose is in RELATIVE units")
+
+
+def test_a_study_leaves_out_a_phase(mixed, trained, tmp_path):
+    model = replace(trained[1], range=trained[1].range.model_copy(update={"fractions": (20, 28, 39)}))
+    (tmp_path / "wide.model").write_bytes(encode_model(model))
+    assert "part of a course" in run("study", mixed / "case-6", "--model", tmp_path / "wide.model", "-o", tmp_path).err
+
+
+def test_inspect_names_a_file_that_cannot_be_read(mixed, tmp_path):
+    (shutil.copytree(mixed / "case-0", tmp_path / "case") / "CT.1.dcm").write_bytes(b"damaged")
+    assert "CT.1.dcm" in run("inspect", tmp_path / "case", "--protocol", "prostate").out

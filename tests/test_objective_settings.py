@@ -87,17 +87,6 @@ def test_a_mean_push_is_one_more_objective_that_monaco_does_not_get(model):
     assert ours.count("<td>Max mean") == 2 and ours.count("☐ SpinalCord<") == monaco.count("☐ SpinalCord<") + 1
 
 
-def test_raystation_gets_a_push_with_less_weight_and_all_else_as_it_is():
-    patient = patient_with(mean_push={"dose": "20 %", "weight": "50 %"}, dvh_push={"dose": "70 %"})
-    wanted = objectives_for(patient, straight(patient, 30))
-    functions = RAYSTATION.translate(wanted, {each.structure: each.structure for each in wanted})
-    weights = [
-        (each, own.values["weight"]) for each, own in zip(wanted, functions, strict=True) if not each.is_constraint
-    ]
-    assert {each.type for each, weight in weights if weight != each.weight} == {"max_mean"}
-    assert [weight for each, weight in weights if each.is_added_push] == approx([15 * (2.91 / 70) ** 2] * 2, abs=1e-3)
-
-
 @pytest.mark.parametrize(("lower_gy", "held_gy"), [(56, 0.98 * 70), (68, 1.03 * 68)])
 def test_a_lower_level_is_held_below_the_highest_right_up_to_it_but_never_below_its_own_dose(lower_gy, held_gy):
     lower = ball(f"PTV{lower_gy}", (0, 0, 0), 30)

@@ -9,6 +9,7 @@ import pytest
 from building import editing
 from running import ROOT, read, run, run_apart
 
+from priorplan.core.landmarks import Anatomies
 from priorplan.core.library.store import Library
 from priorplan.core.methods import METHODS
 from priorplan.core.model_file import load_model
@@ -77,6 +78,13 @@ def test_a_model_of_format_1_is_assumed_to_be_of_usual_beams(stored, tmp_path, l
     assert len(new) == bool(doubt) and doubt in "".join(new) and other["upper_gy"] == usual["upper_gy"]
 
 
+def test_a_library_of_format_1_knows_a_copy_of_its_patient(stored, tmp_path):
+    library = Library(shutil.copytree(stored / "library", tmp_path / "library"))
+    (entry,) = library.entries()
+    traits = library.prior_plan(entry, library.protocol, entry.choices, None).traits
+    assert traits.delivery.arc_deg == 358 and Anatomies.of([traits.landmarks]).same_as(traits.landmarks) == [0]
+
+
 def test_a_library_of_format_1_takes_new_plans_and_keeps_its_own(stored, case, tmp_path):
     def version():
         return int.from_bytes((root / "library.sqlite").read_bytes()[60:64], "big")
@@ -89,3 +97,4 @@ def test_a_library_of_format_1_takes_new_plans_and_keeps_its_own(stored, case, t
     library = Library(root)
     machines = {entry == old: library.read(entry)[0].machine for entry in library.entries()}
     assert machines == {True: "C-arm linac", False: "helical unit"}
+    assert len(run("library", "list", root, "--where", "mark=not a C-arm linac", "--json").json["plans"]) == 1

@@ -13,8 +13,6 @@ from priorplan.adapters.link.channel import Refused
 from priorplan.adapters.link.native import Native
 from priorplan.core import workflow
 from priorplan.core.errors import InputError
-from priorplan.core.objective import LIMIT_HEADROOM
-from priorplan.core.planning import optimizer
 from priorplan.core.replanning.improving import improve
 
 
@@ -54,7 +52,6 @@ def test_hard_limits_and_constraints_get_the_engines_headroom(kind, clinic_of, a
     assert [each.get("DoseLevel", each.get("dose")) for each in clinic.tps.state()["objectives"]] == approx(
         [7800, 7275, 4850]
     )
-    assert LIMIT_HEADROOM == optimizer.LIMIT_HEADROOM
 
 
 def test_raystation_starts_every_round_afresh_and_optimizes_without_auto_scaling(clinic_of, approved):

@@ -5,6 +5,7 @@ from doubles.ball import write_ball
 from linking import BOTH, foreseen
 
 from priorplan.adapters.link.channel import Refused
+from priorplan.adapters.link.course import why_not_whole
 from priorplan.core import workflow
 from priorplan.core.errors import InputError
 from priorplan.core.library.store import Library
@@ -86,6 +87,11 @@ def test_a_plan_named_like_a_boost_gets_no_objectives_no_template_and_no_pass(ki
         with pytest.raises(InputError, match=reason):
             workflow.apply(system, forecast)
     assert clinic.edits == 0 and TEMPLATE not in export_files("case", forecast)
+
+
+def test_a_phase_is_not_seen_inside_a_word_or_a_dose():
+    names = ("Esoph2", "ESOPH 30Gy", "Lymph_3", "Phase 25Gy", "ProstPh2", "PH_2", "Pelvis phase II")
+    assert [name for name in names if why_not_whole(name)] == ["ProstPh2", "PH_2", "Pelvis phase II"]
 
 
 def test_an_integrated_boost_and_a_revision_with_the_same_doses_are_whole_courses(clinic_of, ball):

@@ -182,7 +182,7 @@ def test_alpha_sparing_and_edits_show_at_once_and_reach_the_plan(clinic_of):
         euds = {each["structure"][:8]: each for each in clinic.objectives if each["type"] == "MaxEud"}
         assert [euds["pp_Rectu"]["DoseLevel"], euds["pp_Rectu"]["Weight"], euds["pp_Bladd"]["DoseLevel"]] == [
             3150,
-            12.5,
+            approx(12.5 * (31.5 / 78) ** 2, rel=1e-3),
             1125,
         ]
         assert len(clinic.objectives) == len(hands.rows("objectives")) - 1

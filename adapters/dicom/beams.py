@@ -1,19 +1,11 @@
 """Which beams of an RTPLAN treat, on what machine, and whether they are modulated."""
 
-import re
-
 from pydicom.dataset import Dataset
 
-from ...core.case import Machine, machine_at
+from ...core.case import Machine
+from ..delivery import is_named_for_imaging, machine_named
 
 _SET_UP = ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM", "VERIFICATION")
-_IMAGING_NAME = re.compile(r"set[ _-]?up|cbct|(?<![a-z])(kv|drr|epid|portal|imaging|port ?film)(?![a-z])", re.I)
-_MOST_IMAGING_MU = 10.0
-_MACHINE_NAMES: dict[Machine, str] = {
-    "helical unit": r"tomo|radixact|hi[ _-]?art",
-    "MR-linac": r"unity|mridian|viewray|mr[ _-]?linac|mrl(?![a-z])",
-    "robotic unit": r"cyber ?knife",
-}
 _MOST_FIELDS_AT_ONE_ANGLE = 3  # more are the segments of a modulated beam, stored one by one
 
 
@@ -33,10 +25,7 @@ def treatment_beams(plan: Dataset) -> list[Dataset]:
     def mu(beam: Dataset) -> float | None:
         return units.get(int(beam.BeamNumber))
 
-    def is_imaging(beam: Dataset) -> bool:
-        return (mu(beam) or 0) <= _MOST_IMAGING_MU and bool(_IMAGING_NAME.search(str(beam.get("BeamName") or "")))
-
-    beams = [beam for beam in beams if not is_imaging(beam)] or beams
+    beams = [beam for beam in beams if not is_named_for_imaging(str(beam.get("BeamName") or ""), mu(beam))] or beams
     if metered := [beam for beam in beams if mu(beam)]:
         return metered
     beams = [beam for beam in beams if mu(beam) is None] or beams
@@ -61,11 +50,8 @@ def machine_of(plan: Dataset) -> Machine:
     """By the names of the maker, model and machine, or else by the distance from the source to the isocentre."""
     beams = treatment_beams(plan)
     keywords = ("Manufacturer", "ManufacturerModelName", "TreatmentMachineName")
-    said = "\n".join(str(each.get(keyword) or "") for each in (plan, *beams) for keyword in keywords)
-    for machine, pattern in _MACHINE_NAMES.items():
-        if re.search(rf"(?<![a-z])({pattern})", said, re.I):
-            return machine
-    return machine_at(float(beam.get("SourceAxisDistance") or 0) for beam in beams)
+    names = (str(each.get(keyword) or "") for each in (plan, *beams) for keyword in keywords)
+    return machine_named(names, (float(beam.get("SourceAxisDistance") or 0) for beam in beams))
 
 
 def is_conformal(plan: Dataset) -> bool:

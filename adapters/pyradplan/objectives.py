@@ -9,9 +9,9 @@ from pyRadPlan.optimization import objectives as native
 
 from ...core.dvh import Dvh, dvh_fine
 from ...core.grid import Array, Dose
-from ...core.objective import Objective
+from ...core.objective import LIMIT_HEADROOM, Objective
 from ...core.planning.fluence import thin_out
-from ...core.planning.optimizer import BROKEN_ABOVE, LIMIT_HEADROOM, between_voxels, ceiling
+from ...core.planning.optimizer import BROKEN_ABOVE, between_voxels, ceiling
 from ...core.structure import Region, bounds_mm, unite
 from .functions import AboveCeiling, BetweenVoxels, MaxEud
 from .phantom import Phantom

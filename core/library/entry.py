@@ -18,7 +18,8 @@ TAGS = ("technique", "kind", "planner", "date", "algorithm")
 KINDS = ("clinical", "pareto")
 BOOST, REPLAN, COMPROMISED = "boost", "replan", "compromised coverage"
 IDENTIFIER = "identifier in a structure name"
-_VALUES = {"kind": KINDS, "mark": (BOOST, REPLAN, COMPROMISED, IDENTIFIER)}
+CONFORMAL, OTHER_MACHINE = "conformal", "not a c-arm linac"
+_VALUES = {"kind": KINDS, "mark": (BOOST, REPLAN, COMPROMISED, IDENTIFIER, CONFORMAL, OTHER_MACHINE)}
 
 
 class Review(Record):
@@ -64,7 +65,8 @@ class Entry(Record):
 
 
 def marks_in_label(label: str) -> tuple[str, ...]:
-    patterns = {BOOST: r"boost|cone ?down|ph(ase)?[ _]?(2|3|ii)", REPLAN: r"re[-_ ]?plan|adapt"}
+    phase = r"(phase|(?<![a-z])ph|(?-i:Ph))[ _]?(2|3|ii)(?!\d)"  # not as in 'Esoph2' or 'Phase 25Gy'
+    patterns = {BOOST: rf"boost|cone ?down|{phase}", REPLAN: r"re[-_ ]?plan|adapt"}
     return tuple(mark for mark, pattern in patterns.items() if re.search(pattern, label, re.IGNORECASE))
 
 

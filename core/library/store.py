@@ -25,7 +25,7 @@ from ..targets import TargetSearch
 from ..training import describe_plan
 from . import packing
 from .catalogue import Catalogue
-from .entry import BOOST, COMPROMISED, IDENTIFIER, Entry, Review, marks_in_label
+from .entry import BOOST, COMPROMISED, CONFORMAL, IDENTIFIER, OTHER_MACHINE, Entry, Review, marks_in_label
 
 _COVERED, _BOOST_SHARE = 0.95, 0.6
 
@@ -156,6 +156,10 @@ class Library(Catalogue):
         )
         if 0 < highest_gy < _BOOST_SHARE * min(max(schedule.dose_levels) for schedule in protocol.schedules.values()):
             marks.append(BOOST)
+        if case.is_conformal:
+            marks.append(CONFORMAL)
+        if case.machine != "C-arm linac":
+            marks.append(OTHER_MACHINE)
         review = Review(
             structures=tuple(structure.name for structure in case.structures),
             matches={slot: tuple(s.name for s in match.structures) for slot, match in matches.items()},

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..case import Beam
 from ..dvh import fine_grid
 from ..grid import Array, Dose, Grid
-from ..objective import Falloff, Objective
+from ..objective import LIMIT_HEADROOM, Falloff, Objective
 from ..structure import Region, unite
 from ..voxels import Voxelizer
 from .beam_model import BeamModel, BeamSettings, PointDose
@@ -20,7 +20,6 @@ STEPS = 100
 _FURTHER_STEPS, FURTHER_ROUNDS = 40, 3
 _POINTS_PER_REGION, _TARGET_POINTS, _NEAR_TISSUE_POINTS = 5000, 15_000, 12_000
 _LIMIT_VOXELS = 40_000
-LIMIT_HEADROOM = 0.97  # a penalty only pushes once it is passed, so it has to start short of a hard limit
 BROKEN_ABOVE = 2 * LIMIT_HEADROOM / (1 + LIMIT_HEADROOM)  # of a constraint: it then gets more weight
 
 
