@@ -9,6 +9,7 @@ import numpy as np
 from .dvh import Dvh, dvh_fine, fine_grid
 from .grid import Array, Dose, Window
 from .metrics import Metric, to_gy
+from .names import starts_with, target_name
 from .structure import Intersection, Margin, Minus, Occupancy, Region, Structure, bounds_mm, unite
 from .threads import in_threads
 from .voxels import Voxelizer
@@ -115,6 +116,17 @@ class FineMeasure:
         if self._body is not None:
             far &= voxelizer.centres_in(self._body)
         return max(float(shell.dose_gy[0]), float(self._dose.gy[far].max(initial=0)))
+
+
+def lesions_among(structures: Iterable[Structure]) -> list[Structure]:
+    """Without a protocol: the structures that are typed or named as a target volume, and not as its helper."""
+    return [
+        structure
+        for structure in structures
+        if (structure.role == "ptv" or starts_with(structure.name, ("PTV", "CTV", "ITV", "GTV")))
+        and structure.role != "helper"
+        and target_name(structure.name) == "plain"
+    ]
 
 
 def _window_of(mask: Array) -> Window:

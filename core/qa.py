@@ -60,7 +60,8 @@ def check_dose(
     targets = _target_results(patient, prediction, dvhs, measure)
     organs = tuple(_organ_result(patient, organ, prediction, dvhs, measure) for organ in patient.organs)
     organs = _explained(organs, patient, prediction, dose)
-    names = distinct_names(patient.case.structures)
+    drawn = patient.case.structures
+    names = dict(zip(drawn, distinct_names([structure.name for structure in drawn]), strict=True))
     others = tuple(in_threads(lambda s: other_result(patient, s, names[s], measure), other_structures(patient)))
     widening = WIDENING if prediction.dvhs[patient.levels[0].whole].doubts else 1.0
     tissue = remaining_tissue(patient, dose, method, widening) if method else None

@@ -127,15 +127,15 @@ def drawn_in(region: Region) -> list[Structure]:
             return drawn_in(base)
 
 
-def distinct_names(structures: Sequence[Structure]) -> dict[Structure, str]:
-    """Structures that share a name are numbered in their order, as in 'Cord (1)'."""
-    names, distinct = [structure.name for structure in structures], {}
-    for structure in structures:
-        name, number = structure.name, 0
-        while names.count(structure.name) > 1 and (name in names or name in distinct.values()):
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Names that stand twice are numbered in their order, as in 'Cord (1)'."""
+    distinct: list[str] = []
+    for own in names:
+        name, number = own, 0
+        while names.count(own) > 1 and (name in names or name in distinct):
             number += 1
-            name = f"{structure.name} ({number})"
-        distinct[structure] = name
+            name = f"{own} ({number})"
+        distinct.append(name)
     return distinct
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 
 from .errors import InputError
-from .objective import Falloff, Objective
-from .patient import Level, Namer, Patient
-from .structure import Intersection, Margin, Minus, expand, unite
+from .goals import level_goals
+from .objective import Falloff, Objective, ObjectiveType
+from .patient import Level, Namer, Part, Patient
+from .protocol.schema import Goal, in_schedule
+from .structure import Intersection, Margin, Minus, Region, expand, unite
+
+_LIMIT_MARGIN = 0.01  # a penalty only pushes once it is passed; an organ's 3% would fight the targets' other objectives
 
 
 def target_objectives(patient: Patient) -> list[Objective]:
@@ -15,7 +19,7 @@ def target_objectives(patient: Patient) -> list[Objective]:
         margin = patient.protocol.targets.skin_margin
         raise InputError(f"No target lies deeper than the protocol's skin_margin of {margin:g} mm. Check the body.")
     objectives += [item for level in patient.levels for item in _ring_objectives(patient, level, name)]
-    return [*objectives, _normal_tissue_objective(patient)]
+    return [*objectives, _normal_tissue_objective(patient), *_limit_objectives(patient, name)]
 
 
 def _level_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[Objective]:
@@ -38,6 +42,42 @@ def _level_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[O
         own = [rule.dose / 100 * level.prescription_gy for rule in rules.objectives]
         source = f"protocol: {ceiling.dose:g} % of the highest prescription, and no less than this level's objectives"
         yield Objective(*lower, "max_dose", max(ceiling.dose / 100 * top_gy, *own), ceiling.weight, source)
+
+
+def _limit_objectives(patient: Patient, name: Namer) -> Iterator[Objective]:
+    """The hard limits of the targets and the body, each in its own metric. Conformity has no such objective."""
+    for level in patient.levels:
+        for goal in (goal for goal, is_hard in level_goals(patient, level) if is_hard):
+            parts = level.targets
+            if goal.rule.sign == "<=" and level is not patient.levels[0]:
+                clear = patient.without_higher(level, patient.protocol.targets.level_gap)
+                parts = (Part(name(f"limit_{level.prescription_gy:g}Gy"), level.whole.key, clear),)
+            for part in parts:
+                yield from _limit_objective(patient, part.name, part.region, goal, level.prescription_gy)
+    for goal in in_schedule(patient.protocol.body.hard_limits, patient.schedule):
+        yield from _limit_objective(patient, patient.body.name, patient.body, goal, patient.prescription_gy)
+
+
+def _limit_objective(
+    patient: Patient, structure: str, region: Region, goal: Goal, prescription_gy: float
+) -> Iterator[Objective]:
+    volume_cc = patient.voxelizer.volume_cc(region)
+    rule = goal.for_volume(volume_cc)
+    metric = rule.metric
+    if not volume_cc or metric.kind not in ("D", "DC", "V", "CV", "Min", "Max", "Mean"):
+        return
+    asks_for_dose = not rule.spares
+    hot_cc = volume_cc if metric.kind == "Min" else rule.hot_cc(volume_cc)
+    kind: ObjectiveType
+    if hot_cc is None:
+        kind, percent = ("min_dvh", 50.0) if asks_for_dose else ("max_mean", None)
+    elif metric.is_maximum or metric.kind == "Min":
+        kind, percent = "min_dose" if asks_for_dose else "max_dose", None
+    else:
+        kind, percent = "min_dvh" if asks_for_dose else "max_dvh", 100 * hot_cc / volume_cc
+    dose_gy = rule.dose_gy(prescription_gy) * (1 + _LIMIT_MARGIN if asks_for_dose else 1 - _LIMIT_MARGIN)
+    source = f"{_LIMIT_MARGIN:.0%} within the protocol's hard limit {rule} ({goal.source})"
+    yield Objective(structure, region, kind, dose_gy, patient.protocol.weights.hard_limit, source, percent)
 
 
 def _ring_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[Objective]:

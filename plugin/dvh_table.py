@@ -10,11 +10,11 @@ from ..adapters.dicom.dose import is_sum_of_plans
 from ..adapters.dicom.export import Export
 from ..adapters.dicom.sources import find_cases
 from ..core.errors import InputError, Notice
-from ..core.fine_measure import FineMeasure
+from ..core.fine_measure import FineMeasure, lesions_among
 from ..core.metrics import Metric, parse_metric
 from ..core.names import listed
 from ..core.prescription import reference_doses_gy
-from ..core.structure import Contours, Structure
+from ..core.structure import Contours, Structure, distinct_names
 from ..core.threads import in_threads
 from .settling import Settled
 
@@ -95,10 +95,11 @@ def dvh(paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled
         notices.append(Notice("The dose is biologically weighted, not physical.", True))
     bodies = [structure for structure in case.structures if structure.role == "body"]
     body = bodies[0] if len(bodies) == 1 else None
+    lesions = lesions_among(case.structures)
 
     def measure(structure: Structure) -> StructureMetrics:
         # A measure for each, since one that kept sixty fine samplings would fill the memory.
-        return _measure(structure, parsed, FineMeasure(planned.dose, body), references.get(structure))
+        return _measure(structure, parsed, FineMeasure(planned.dose, body, lesions), references.get(structure))
 
     structures = _by_distinct_names([s.name for s in case.structures], in_threads(measure, case.structures))
     if len({structure.name for structure in case.structures}) < len(structures):
@@ -114,15 +115,7 @@ def _is_in_single_slices(structure: Structure) -> bool:
 
 
 def _by_distinct_names(names: list[str], values: Iterable[T]) -> dict[str, T]:
-    """Names that stand twice are numbered."""
-    distinct = {}
-    for own, value in zip(names, values, strict=True):
-        name, number = own, 0
-        while names.count(own) > 1 and (name in names or name in distinct):
-            number += 1
-            name = f"{own} ({number})"
-        distinct[name] = value
-    return distinct
+    return dict(zip(distinct_names(names), values, strict=True))
 
 
 def _measure(

@@ -251,7 +251,7 @@ def test_every_shipped_protocol_makes_a_plan_that_keeps_its_critical_limits(name
     patient = patient_of(replace(case, fractions=schedule.fractions[0]), protocol)
     assert not patient.missing
     check = check_dose(patient, straight(patient, 30), PlannedDose(planned(patient)))
-    assert check.is_complete and check.targets[0].coverage[0].planned_gy > 0.95 * patient.prescription_gy
+    assert check.gaps == () and check.targets[0].coverage[0].planned_gy > 0.95 * patient.prescription_gy
     assert not [result.broken_limits for result in check.organs if result.organ.is_critical and result.broken_limits]
 
 

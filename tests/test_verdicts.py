@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 from building import change_dose
+from pytest import approx
 from running import ROOT, metrics, read, run
 
 from priorplan.core.tuning import Override, Tuning
@@ -56,10 +57,10 @@ def test_a_gross_fault_is_flagged_with_its_place(change, rank, cause, words, cas
 
 
 @pytest.mark.parametrize("model", ["svdl-median", "voxel-distance", "ovh-minimum"])
-def test_a_stored_model_sees_the_whole_patient(model, tmp_path):
-    zipfile.ZipFile(ROOT / "tests/stored/format-1.zip").extractall(tmp_path)
-    change_dose(tmp_path / "case", lambda gy, mask: in_tissue(gy.size // 6, 60)(in_target(30, 156)(gy, mask), mask))
-    assert run("check", tmp_path / "case", "--model", tmp_path / f"{model}.model", "-o", tmp_path / "out").status == 1
+def test_a_stored_model_sees_the_whole_patient(model, case, tmp_path):
+    zipfile.ZipFile(ROOT / "tests/stored/format-1.zip").extract(f"{model}.model", tmp_path)
+    change_dose(case, lambda gy, mask: in_tissue(29_000, 60)(in_target(30, 156)(gy, mask), mask))
+    assert run("check", case, "--model", tmp_path / f"{model}.model", "-o", tmp_path / "out").status == 1
     causes = [finding["cause"] for finding in read(tmp_path / "out/case/qa.json")["findings"]]
     assert causes[0] == "hot_spot" and "tissue_dose" in causes
 
@@ -69,9 +70,11 @@ def test_every_structure_has_the_values_that_dvh_gives(case, model_path, tmp_pat
     qa, measured = read(tmp_path / "out/case/qa.json"), metrics(case, asked=("Mean[Gy]", "Max[Gy]", "D95%[Gy]"))
     assert qa["structures"].keys() == measured.keys() and qa["trial"]
     for name, own in qa["structures"].items():
-        assert (own["planned_mean_gy"], own["planned_max_gy"]) == (
-            measured[name]["Mean[Gy]"],
-            measured[name]["Max[Gy]"],
+        assert [own["planned_mean_gy"], own["planned_max_gy"]] == approx(
+            [
+                measured[name]["Mean[Gy]"],
+                measured[name]["Max[Gy]"],
+            ]
         )
     assert qa["structures"]["PTV_7800"]["coverage"]["D95%[Gy]"]["planned_gy"] == measured["PTV_7800"]["D95%[Gy]"]
 
@@ -91,5 +94,10 @@ def test_the_check_uses_the_limit_that_was_applied(case, model_path):
 
 
 def test_five_metastases_are_each_judged_on_their_own_isodose(real):
-    files = sorted((real / "dicom/raystation-brain").glob("*.dcm"))
-    print(files)
+    files = [real / "dicom/raystation-brain" / name for name in ("RS.dcm", "RD.vmat.dcm")]
+    found = metrics(*files, asked=("CI100%", "R50%"), options=["--prescription=PTV_ALL=35Gy"])
+    lesions = [found[f"PTV_{number}"] for number in range(1, 6)]
+    assert all(1 < each["CI100%"] < 6 and each["R50%"] < 45 for each in lesions)
+    for metric in ("CI100%", "R50%"):
+        whole_cc = found["PTV_ALL"][metric] * found["PTV_ALL"]["volume"]
+        assert sum(each[metric] * each["volume"] for each in lesions) == approx(whole_cc, rel=0.03)

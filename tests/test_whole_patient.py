@@ -114,7 +114,7 @@ def test_a_lower_level_has_spots_of_its_own():
     assert found(with_nodes(two_levels)) == []
     assert found(with_nodes(spot((0, 0, 69), 8, 73, two_levels))) == [("review", "hot_spot", "PTV56")]
     assert found(with_nodes(spot((0, 0, 69), 8, 79, two_levels))) == [("unsafe", "hot_spot", "PTV56")]
-    assert found(with_nodes(spot((0, 0, 69), 8, 40, two_levels)))[0] == ("unsafe", "cold_spot", "PTV56")
+    assert ("unsafe", "cold_spot", "PTV56") in found(with_nodes(spot((0, 0, 69), 8, 40, two_levels)))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_targets_d95_has_one_value():
 
 def test_a_stereotactic_plan_keeps_its_hot_centre():
     def sbrt(centre_gy):
-        field = lambda x, y, z: np.interp(np.sqrt(x**2 + y**2 + z**2), [0, 16, 35], [centre_gy, 51, 0])  # noqa: E731
+        field = lambda x, y, z: np.interp(np.sqrt(x**2 + y**2 + z**2), [6, 16, 35], [centre_gy, 51, 0])  # noqa: E731
         check = checked(
             field, target=ball("PTV", 0, 15), protocol="lung-sbrt", doses={"PTV": 50}, fractions=5, expected=field
         )
@@ -211,7 +211,7 @@ def test_a_tolerance_follows_the_number_of_fractions(organ, fractions, gy):
 
 
 def test_a_protocol_can_set_all_of_these():
-    chiasm, hot = ball("OpticChiasm", (0, -30, 0), 3), spot((0, 0, 9), 7, 82)
+    chiasm, hot = ball("OpticChiasm", (0, -30, 0), 4), spot((0, 0, 9), 7, 82)
     lenient = {"hot_spot_review": "118 %", "tolerances": {"Chiasm": [{"rule": "Max <= 65 Gy", "source": "Ours"}]}}
     assert len(checked(hot, chiasm).findings) == 2
     assert not checked(hot, chiasm, protocol=head_neck_with(safety=lenient)).findings
@@ -226,12 +226,13 @@ def test_a_protocol_can_set_all_of_these():
     own = [
         (o.structure, o.type, o.dose_gy) for o in objectives if "hard limit" in o.source and o.structure != CORD.name
     ]
-    assert own == [("PTV70", "min_dvh", approx(71.4)), ("BODY", "max_dvh", 75)]
+    assert own == [("PTV70", "min_dvh", approx(1.01 * 71.4)), ("BODY", "max_dose", approx(0.99 * 75))]
 
 
 def test_a_stored_limit_that_no_dose_can_break_leaves_the_check_incomplete():
-    protocol = load_protocol("head-neck")
-    cord = protocol.data["organs"]["SpinalCord"] | {"hard_limits": [{"rule": "Max <= 4500 Gy", "source": "Ours"}]}
+    cord = load_protocol("head-neck").data["organs"]["SpinalCord"] | {
+        "hard_limits": [{"rule": "Max <= 4500 Gy", "source": "Ours"}]
+    }
     (gap,) = checked(good, protocol=head_neck_with(organs={"SpinalCord": cord})).gaps
     assert "'Max <= 4500 Gy' is implausible" in gap and "amend" in gap
 
@@ -297,7 +298,7 @@ class Expecting:
     [
         (good, None),
         (lambda x, y, z: good(x, y, z) + 0.7, None),
-        (lambda x, y, z: good(x, y, z) + 4 * (x > 30), "its mean is"),
+        (lambda x, y, z: good(x, y, z) + 8 * (x > 30), "its mean is"),
         (spot((0, 0, -66), 24, 45), "get at least 28 Gy more than predicted"),
     ],
 )

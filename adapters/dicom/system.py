@@ -26,7 +26,7 @@ class DicomSystem:
 
     def __init__(self, source: Source, dose_path: Path | None = None, engine: Engine | None = None) -> None:
         self._export, self._engine = Export(source, dose_path), engine or BuiltIn()
-        self._written: list[tuple[tuple[Objective, ...], Structure]] = []
+        self._written: list[tuple[tuple[Objective, ...], Structure, Mapping[str, Any]]] = []
         self._planned: PlannedDose | None = None
 
     @cached_property
@@ -58,9 +58,9 @@ class DicomSystem:
         return self._written[-1][0] if self._written else ()
 
     def standing(self, objectives: Sequence[Objective]) -> Standing:
-        return Standing(
-            tuple(f"{o.structure} {o.label}: {o.dose_gy:.2f} Gy" for o in self.objectives), can_undo=bool(self._written)
-        )
+        listed = tuple(f"{o.structure} {o.label}: {o.dose_gy:.2f} Gy" for o in self.objectives)
+        applied_with = self._written[-1][2] if self._written else {}
+        return Standing(listed, can_undo=bool(self._written), applied_with=applied_with)
 
     def write_objectives(
         self,
@@ -70,7 +70,7 @@ class DicomSystem:
         about: Mapping[str, Any] | None = None,
     ) -> tuple[Notice, ...]:
         if tuple(objectives) != self.objectives:
-            self._written.append((tuple(objectives), body))
+            self._written.append((tuple(objectives), body, about or {}))
         return ()
 
     def undo(self) -> tuple[Notice, ...]:
@@ -82,7 +82,7 @@ class DicomSystem:
     def optimize(self) -> None:
         if not any(objective.asks_for_dose for objective in self.objectives):
             raise InputError("There is nothing to optimize: no objective asks for dose in a target.")
-        objectives, body = self._written[-1]
+        objectives, body, _ = self._written[-1]
         self._planned = PlannedDose(self._engine.dose(objectives, self._case, body), is_trial=True)
 
     @property
