@@ -21,7 +21,7 @@ from priorplan.core.model import PredictedDvh, Prediction
 from priorplan.core.planning.optimizer import optimize
 from priorplan.core.protocol.schema import Protocol
 from priorplan.core.qa import check_dose
-from priorplan.core.structure import Structure, recipe
+from priorplan.core.structure import Structure, bounds_mm, recipe
 from priorplan.core.traits import traits_of
 from priorplan.plugin.protocols import load_protocol, shipped_protocols
 
@@ -247,8 +247,10 @@ def test_every_shipped_protocol_makes_a_plan_that_keeps_its_critical_limits(name
     ]
     angles = np.linspace(0, 2 * np.pi, len(slots), endpoint=False)
     organs = [ball(slot, (0, 42 * np.sin(a), 48 * np.cos(a)), 10) for slot, a in zip(slots, angles, strict=True)]
+    # A cord has to go on past the target, and the balls are confirmed, since they do not look like their organs.
+    organs = [rod(o.name, bounds_mm(o).mean(0), (50, 6, 6)) if o.name == "SpinalCord" else o for o in organs]
     case = case_of(ball("PTV", 0, 22), ball("GTV", 0, 9), *organs, doses={"PTV": schedule.dose_levels[0]})
-    patient = patient_of(replace(case, fractions=schedule.fractions[0]), protocol)
+    patient = patient_of(replace(case, fractions=schedule.fractions[0]), protocol, [f"{s}={s}" for s in slots])
     assert not patient.missing
     check = check_dose(patient, straight(patient, 30), PlannedDose(planned(patient)))
     assert check.gaps == () and check.targets[0].coverage[0].planned_gy > 0.95 * patient.prescription_gy

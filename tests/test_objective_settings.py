@@ -62,7 +62,7 @@ def test_a_goal_is_asked_for_on_the_whole_organ_only_where_it_is_close(mean_gy, 
 def test_a_normalization_that_heats_the_whole_plan_is_told(cold_gy, is_told):
     patient = patient_of(case_of(PTV))
     factor, notices = normalization(patient, dose_of(lambda x, y, z: np.where(x > 8, cold_gy, 71), patient.grid))
-    assert factor == approx(69.3 / cold_gy) and ["raised" in each.text for each in notices] == [True] * is_told
+    assert factor == approx(70 / cold_gy) and ["raised" in each.text for each in notices] == [True] * is_told
 
 
 def test_a_push_does_not_reach_monacos_isoconstraints(model):
