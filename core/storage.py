@@ -125,3 +125,11 @@ def keep_earlier(folder: Path, files: Mapping[str, bytes]) -> None:
         taken = [int(path.name) for path in place.glob("*") if path.name.isdecimal()]
         place /= str(max(taken, default=1) + 1)
     write_files(place, files)
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Writes files, and keeps those that it changes under `earlier`. The caller holds the folder's lock."""
+    old = read_files(folder, files)
+    if any(files[name] != content for name, content in old.items()):
+        keep_earlier(folder, old)
+    write_files(folder, files)

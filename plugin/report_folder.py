@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..core.storage import keep_earlier, locked, read_files, write_files
+from ..core.storage import locked, replace_files
 from .file_kinds import JSON_RESULT, require_kind
 
 
@@ -22,6 +22,4 @@ class ReportFolder:
         """An earlier report that differs is kept under `earlier`."""
         with locked(self._path):
             self._require_own()
-            if (old := read_files(self._path, files)) and old != files:
-                keep_earlier(self._path, old)
-            write_files(self._path, files)
+            replace_files(self._path, files)
