@@ -25,12 +25,12 @@ def replan_library(
     members = [Stored(source, entry, Settled()) for entry in selection.of(source.entries()) if entry.status == "ready"]
     if not members:
         raise InputError("No plan that is ready is selected.")
-    if real_path(out) == real_path(root):
-        raise InputError(f"{out} is the library that is re-planned. Choose another -o.")
     library = Library.create(out, source.protocol)
     tags = {"kind": "pareto", "algorithm": f"{engine.name} in water, {engine.beamlet_mm:g} mm beamlets"}
     if library.protocol.data != source.protocol.data or any(tags.items() - e.tags.items() for e in library.entries()):
         raise InputError(f"{out} holds other plans, or has another protocol or engine. Choose another -o.")
+    if real_path(out) == real_path(root):
+        raise InputError(f"{out} is the library that is re-planned. Choose another -o.")
 
     def stage(member: Stored) -> Staged:
         case, clinical = source.read(member.entry)
