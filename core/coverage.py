@@ -77,7 +77,7 @@ def coverage_finding(
 
 
 def _is_short_in_build_up_only(patient: Patient, part: Part, point: Coverage, dose: Dose) -> bool:
-    deep = dvh_fine(below_build_up(patient, part.region), dose)
+    deep = dvh_fine(below_build_up(patient, part.region), dose, is_quick=True)
     return deep.covered_cc > 0 and float(deep.dose_at(point.volume_percent)) >= point.floor_gy
 
 

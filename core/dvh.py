@@ -19,6 +19,7 @@ UNCOVERED_TOLERANCE = 0.005
 
 _FINE_VOXELS, _FEWEST_FILLED = 500_000, 50_000
 _MOST_FINE_VOXELS = 4_000_000
+_QUICK_VOXELS = (50_000, 200_000)  # as many as wanted, and at most
 _FINEST_MM = 0.1
 
 
@@ -110,11 +111,11 @@ def fine_grid(region: Region, dose_grid: Grid, voxels: int = _FINE_VOXELS, most:
     return Grid.filling(box, max(wanted, (box_mm3 / most) ** (1 / 3), _FINEST_MM))
 
 
-def dvh_fine(region: Region, dose: Dose) -> Dvh:
-    """Sub-voxel samples of the interpolated dose."""
-    grid = fine_grid(region, dose.grid)
-    share = Voxelizer(grid, morphed=True).share(region)
-    if 0 < (filled := int(np.count_nonzero(share))) < _FEWEST_FILLED:
+def dvh_fine(region: Region, dose: Dose, is_quick: bool = False) -> Dvh:
+    """Sub-voxel samples of the interpolated dose. A quick DVH has fewer, and takes contours as slabs."""
+    grid = fine_grid(region, dose.grid, *(_QUICK_VOXELS if is_quick else ()))
+    share = Voxelizer(grid, morphed=not is_quick).share(region)
+    if not is_quick and 0 < (filled := int(np.count_nonzero(share))) < _FEWEST_FILLED:
         # Thin or scattered, such as a nerve or several metastases: most of its box is empty.
         grid = fine_grid(region, dose.grid, min(grid.size * 2 * _FEWEST_FILLED // filled, _MOST_FINE_VOXELS))
         share = Voxelizer(grid, morphed=True).share(region)

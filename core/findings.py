@@ -79,18 +79,6 @@ class OrganResult:
         return [goal for goal in self.goals if goal.is_broken]
 
     @property
-    def outcome(self) -> str:
-        """In a few words, for a table."""
-        causes = ["Hard limit broken"] if self.broken_limits else []
-        if self.is_flagged:
-            causes.append("Avoidable dose")
-        if self.trades:
-            causes.append(f"trade with {', '.join(trade.organ.whole.name for trade in self.trades)}")
-        if causes or self.excesses:
-            return "; ".join(causes) or "No flag"
-        return "Not assessed" if self.organ.is_spared else "Marked as not spared"
-
-    @property
     def finding(self) -> str | None:
         """In plain sentences: how much dose looks avoidable, where, and to which organ it may have been lost."""
         if not (self.is_flagged and (worst := self.worst)):
@@ -202,6 +190,15 @@ class Check:
         """A key for sorting: the place of these structures' gravest finding among all."""
         worst = self.worst_in(*structures)
         return self.findings.index(worst) if worst else len(self.findings)
+
+    def outcome_of(self, result: OrganResult) -> str:
+        """The organ's findings in a few words, for a table."""
+        causes = list(dict.fromkeys(each.label for each in self.findings if each.structure == result.organ.whole.name))
+        if result.trades:
+            causes.append(f"trade with {', '.join(trade.organ.whole.name for trade in result.trades)}")
+        if causes or result.excesses:
+            return "; ".join(causes) or "No flag"
+        return "Not assessed" if result.organ.is_spared else "Marked as not spared"
 
     @property
     def organs_by_gravity(self) -> list[OrganResult]:

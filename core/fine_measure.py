@@ -49,9 +49,9 @@ class FineMeasure:
         """Works out these DVHs side by side."""
         in_threads(self.dvh, dict.fromkeys(regions))
 
-    def summary(self, region: Region) -> DoseSummary:
+    def summary(self, region: Region, is_quick: bool = False) -> DoseSummary:
         """It keeps no DVH of its own, since those of sixty structures would fill the memory."""
-        dvh = self._dvhs.get(region) or dvh_fine(region, self._dose)
+        dvh = self._dvhs.get(region) or dvh_fine(region, self._dose, is_quick)
         hottest_gy = float(dvh.dose_gy.max(initial=0))
         mean_gy, max_gy = (dvh.eud_gy(1), hottest_gy) if dvh.is_known else (None, None)
         return DoseSummary(dvh.volume_cc, dvh.uncovered_share, mean_gy, max_gy, hottest_gy)

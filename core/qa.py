@@ -20,6 +20,7 @@ from .patient import Organ, Part, Patient
 from .safety.finding import Finding, Location, gravest_first
 from .safety.hidden_limits import contour_gaps, dose_beyond_grid, unexplained_structures, unjudged_tolerances
 from .safety.limits import limit_finding, slips, tolerance_findings
+from .safety.locating import extreme_of
 from .safety.other_structures import OtherResult, other_result, other_structures, tolerances_beside_goals
 from .safety.spots import cold_spots, hot_spots
 from .structure import distinct_names
@@ -125,9 +126,12 @@ def _organ_findings(patient: Patient, organs: tuple[OrganResult, ...], dose: Dos
         name = result.organ.whole.name
         yield from (limit_finding(patient, name, goal, dose) for goal in result.broken_limits)
         if result.is_flagged and result.worst:
-            centre_mm = result.place and result.place.centre_mm
-            text = " ".join(filter(None, (result.finding, result.remedy)))
-            location = Location(centre_mm, f"in {name}") if centre_mm else None
+            if result.place and result.place.centre_mm:
+                location, subject = Location(result.place.centre_mm, f"in {name}"), "The excess has its centre"
+            else:
+                region = (result.organ.optimized or result.organ.whole).region
+                location, subject = extreme_of(patient, region, dose), "Its hottest part lies"
+            text = " ".join(filter(None, (result.finding, location and f"{subject} {location}.", result.remedy)))
             yield Finding("review", "avoidable_dose", name, text, result.worst.avoidable_gy, location)
 
 

@@ -1,7 +1,7 @@
 """Finds where a broken limit could be hidden: in a gap of the contours, under an unknown name, or beyond the grid."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 from scipy.ndimage import binary_dilation
@@ -12,7 +12,8 @@ from ..grid import Array, Dose
 from ..names import is_helper_name, is_implant, listed, recognise
 from ..patient import Patient
 from ..protocol.schema import in_schedule
-from ..structure import Intersection, Region, Structure, bounds_mm, drawn_in, expand
+from ..structure import Region, Structure, bounds_mm, drawn_in
+from ..targets import lies_in
 from .locating import on_patient_grid
 from .other_structures import OtherResult
 from .tolerances import tolerances_of
@@ -20,7 +21,7 @@ from .tolerances import tolerances_of
 _CORDS = ("SpinalCord", "SpinalCanal")
 _CONTINUING_A_CORD = ("Brainstem", "Brain", "CaudaEquina", *_CORDS)
 _BEYOND_END_MM = 20.0
-_WITHIN_TARGETS, _DRAWING_MM = 0.9, 3.0
+_MOST_NAMES = 5
 _HOT_AT_EDGE = 0.8  # of the prescription
 
 
@@ -75,13 +76,16 @@ def _continues_a_cord(structure: Structure) -> bool:
 def unexplained_structures(patient: Patient, others: Sequence[OtherResult]) -> Iterator[str]:
     """An organ with a hard limit is absent, and a structure whose name says nothing gets more than that limit."""
     unknown = [other for other in others if _is_unexplained(patient, other.structure)]
+    unknown.sort(key=lambda other: -other.summary.hottest_known_gy)
     for missing in patient.missing:
         limits = in_schedule(missing.rules.hard_limits, patient.schedule)
         if not limits or missing.is_ruled_out or missing.rules.prv_of or missing.leaves_check_incomplete:
             continue
         level_gy = min(limit.rule.dose_gy(patient.prescription_gy) for limit in limits)
-        hot = [other for other in unknown if other.summary.hottest_known_gy > level_gy]
-        if names := [other.name for other in hot if not _lies_in_targets(patient, other.structure)]:
+        hot = (other for other in unknown if other.summary.hottest_known_gy > level_gy)
+        # Markers and tumour volumes lie in the targets, under whatever name.
+        outside = (other.name for other in hot if not lies_in(other.structure, [patient.all_targets]))
+        if names := list(islice(outside, _MOST_NAMES)):
             yield (
                 f"{missing.slot} was not found, and {listed(names)} gets more than the {level_gy:g} Gy of its hard "
                 f"limit. If that is the organ, say --match {missing.slot}=NAME; if not, --match {missing.slot}=none."
@@ -92,12 +96,6 @@ def _is_unexplained(patient: Patient, structure: Structure) -> bool:
     name = structure.name
     is_named = recognise(name) is not None or is_helper_name(name) or is_implant(name)
     return structure.role == "other" and structure is not patient.body and not is_named
-
-
-def _lies_in_targets(patient: Patient, structure: Structure) -> bool:
-    """As markers and tumour volumes do, under whatever name."""
-    inside_cc = patient.voxelizer.volume_cc(Intersection(structure, expand(patient.all_targets, _DRAWING_MM)))
-    return inside_cc >= _WITHIN_TARGETS * patient.voxelizer.volume_cc(structure)
 
 
 def unjudged_tolerances(patient: Patient, others: Sequence[OtherResult]) -> Iterator[str]:

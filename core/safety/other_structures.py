@@ -46,7 +46,9 @@ def other_result(patient: Patient, structure: Structure, name: str, measure: Fin
     if structure is patient.body:
         limits = in_schedule(patient.protocol.body.hard_limits, patient.schedule)
         goals = tuple(judge(goal, name, structure, patient.prescription_gy, measure, True) for goal in limits)
-        return OtherResult(name, structure, measure.summary(structure), goals=goals, rank="unsafe", is_body=True)
+        return OtherResult(
+            name, structure, measure.summary(structure, is_quick=True), goals=goals, rank="unsafe", is_body=True
+        )
     known = recognise(structure.name)
     is_used = any(structure in drawn_in(part.region) for part in patient.parts)
     for organ in () if is_used or (known and known.is_prv) else organs_resembled(structure.name):
@@ -55,9 +57,8 @@ def other_result(patient: Patient, structure: Structure, name: str, measure: Fin
             goals = tuple(judge(t.goal, name, structure, patient.prescription_gy, measure, True) for t in tolerances)
             rank = tolerances[0].rank if known else "review"
             return OtherResult(name, structure, measure.summary(structure), organ, known is not None, goals, rank)
-    return OtherResult(
-        name, structure, measure.summary(structure), known and (f"{known.organ}_PRV" if known.is_prv else known.organ)
-    )
+    organ = known and (f"{known.organ}_PRV" if known.is_prv else known.organ)
+    return OtherResult(name, structure, measure.summary(structure, is_quick=known is None), organ)
 
 
 def _unlimited(patient: Patient, organ: str, side: str | None) -> Iterator[Tolerance]:

@@ -171,11 +171,11 @@ def _middle_mm(grid: Grid, indices: Array) -> Array:
 
 
 def _holder(patient: Patient, point_mm: tuple[float, ...]) -> str:
-    """The name of the highest target that holds the point, or else the body's."""
+    """The name of the highest target that holds the point, or else an organ's, or else the body's."""
     cell = np.rint(np.subtract(point_mm, patient.grid.origin_mm) / patient.grid.spacing_mm).astype(int)
     index = np.ravel_multi_index(tuple(cell), patient.grid.shape)
-    holders = (part for level in patient.levels for part in level.targets if index in patient.voxels(part).indices)
-    return next((part.name for part in holders), patient.body.name)
+    parts = [part for level in patient.levels for part in level.targets] + [organ.whole for organ in patient.organs]
+    return next((part.name for part in parts if index in patient.voxels(part).indices), patient.body.name)
 
 
 def _cc(volume_cc: float) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QLabel, QTableWidgetItem, QTabWidget, QWidget
 
 from ...core.analysis import self_test
-from ...core.findings import OrganResult, StructureRow
+from ...core.findings import Check, OrganResult, StructureRow
 from ...core.goals import GoalResult
+from ...core.safety.finding import Finding
 from ..clinic.state import State
 from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down, reworded
 
@@ -29,7 +30,7 @@ class CheckPage(QWidget):
 
     def show_state(self, state: State) -> None:
         check = state.check
-        self._organs.fill([_organ(result) for result in check.organs_by_gravity] if check else [])
+        self._organs.fill([_organ(check, result) for result in check.organs_by_gravity] if check else [])
         self._goals.fill([_goal(goal) for goal in check.goals] if check else [])
         self._structures.fill([_structure(row) for row in check.structures] if check else [])
         if check is None:
@@ -42,11 +43,16 @@ class CheckPage(QWidget):
         self._verdict.say("\n".join([check.headline, *lines]), tone)
 
 
-def _organ(result: OrganResult) -> list[str | QTableWidgetItem]:
+def _organ(check: Check, result: OrganResult) -> list[str | QTableWidgetItem]:
     numbers = [gy for excess in result.excesses for gy in (excess.planned_gy, excess.predicted_gy)]
     shown = [f"{gy:.1f}" for gy in (*numbers, result.worst.avoidable_gy)] if result.worst else ["–"] * 5
-    colour = RED if result.broken_limits else _GREEN if result.excesses and not result.is_flagged else _AMBER
-    return [(result.organ.optimized or result.organ.whole).name, *shown, cell(result.outcome, colour=colour)]
+    worst = check.worst_in(result.organ.whole.name)
+    colour = _colour(worst) if worst or result.excesses else _AMBER
+    return [(result.organ.optimized or result.organ.whole).name, *shown, cell(check.outcome_of(result), colour=colour)]
+
+
+def _colour(finding: Finding | None) -> str:
+    return _GREEN if finding is None else RED if finding.rank == "unsafe" else _AMBER
 
 
 def _structure(row: StructureRow) -> list[str | QTableWidgetItem]:
@@ -54,8 +60,7 @@ def _structure(row: StructureRow) -> list[str | QTableWidgetItem]:
     numbers = [
         "–" if value is None else f"{value:.1f}" for value in (summary.volume_cc, summary.mean_gy, summary.max_gy)
     ]
-    colour = RED if row.worst and row.worst.rank == "unsafe" else _AMBER
-    return [row.name, row.role, *numbers, cell(row.outcome, colour=colour)]
+    return [row.name, row.role, *numbers, cell(row.outcome, colour=_colour(row.worst))]
 
 
 def _goal(goal: GoalResult) -> list[str | QTableWidgetItem]:
