@@ -53,6 +53,8 @@ def clinical_size(spacing_mm: float, half_length_mm: float) -> Case:
 
 def export_without_dose(case: Case, folder: Path) -> None:
     write_files(folder, case_files(case, Dose(case.grid, np.zeros(case.grid.shape, np.float32))))
+    # Or a check would ask whether one of the nameless structures is the bowel.
+    (folder / "priorplan.yaml").write_text("match: {Bowel_Small: none}")
 
 
 def calls(folder: Path, model: Path, out: Path) -> dict[str, tuple[list[object], Callable[[], object] | None]]:

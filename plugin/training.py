@@ -10,12 +10,12 @@ from ..core.errors import InputError
 from ..core.methods import method_named
 from ..core.methods.base import Method, PriorPlan, Progress, no_progress
 from ..core.model import Validation
-from ..core.model_file import encode_model, require_replaceable
+from ..core.model_file import encode_model
 from ..core.peers import MOST_PEERS
 from ..core.poor_plans import poor_finding
 from ..core.protocol.schema import Protocol
 from ..core.shelf import Shelf
-from ..core.storage import require_writable, write_file
+from ..core.storage import write_file
 from ..core.thinning import PLANS_IN_FULL, as_one_of
 from ..core.training import Learner, train_model
 from .batch import Refusal, Tell, release_workers, run_stage, tell_nobody
@@ -118,10 +118,7 @@ def train(
     progress: Progress = no_progress,
     tell: Tell = tell_nobody,
 ) -> Trained:
-    require_writable(out)
-    require_replaceable(out)
-    if out.exists() and any(out.samefile(path) for member in members for path in member.paths):
-        raise InputError(f"{out} is one of the input files. Choose another -o.")
+    """`out` is a path that `model_output.new_model` has yielded."""
     plans, refusals = read_plans(members, protocol, learner.method, progress, tell)
 
     def tell_of_poor(plan: PriorPlan, scores: dict[str, float]) -> None:

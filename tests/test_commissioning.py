@@ -251,7 +251,8 @@ def test_a_cohort_is_ranked_and_keeps_its_verdicts_from_week_to_week(cohort, mod
         return result, list(csv.DictReader(io.StringIO((out / "cohort.csv").read_text("utf-8-sig"))))
 
     result, rows = check("2026-01-09", "2026-01-17")
-    assert result.is_refusal("phantom-02") and [row["case"] for row in rows] == ["'=2+3", "phantom-04", "phantom-02"]
+    assert result.is_refusal("phantom-02") and [row["case"] for row in rows] == ["phantom-02", "'=2+3", "phantom-04"]
+    rows = rows[1:]
     assert float(rows[0]["Rectum agreement score"]) == approx(100 * 6 / 78, abs=1.5)
     assert rows[0]["worst organ"] == "Rectum" and float(rows[0]["Rectum percentile"]) > 80
 
@@ -261,14 +262,15 @@ def test_a_cohort_is_ranked_and_keeps_its_verdicts_from_week_to_week(cohort, mod
         table.writeheader()
         table.writerow(rows[0])
     result, rows = check("2026-01-18", "2026-01-24")
-    assert result.status == 1 and [row["case"] for row in rows][:2] == ["phantom-05", "'=2+3"] and len(rows) == 5
+    assert result.status == 1 and [row["case"] for row in rows][1:3] == ["phantom-05", "'=2+3"] and len(rows) == 5
+    rows = rows[1:]
     assert (rows[1]["verdict"], rows[1]["Seen by"]) == ("Re-plan; <b>soon</b>", "Physics")
     assert "earlier dose" not in rows[1]["caveat"] and "=2+3" not in (out / "cohort.html").read_text("utf-8")
 
     spoil_sparing(cohort / "=2+3", "Rectum", 1)
     _, rows = check("2026-01-14", "2026-01-14")
     page = (out / "cohort.html").read_text("utf-8")
-    assert "earlier dose" in rows[1]["caveat"] and "&lt;b&gt;soon" in page and "<svg" in page
+    assert "earlier dose" in rows[2]["caveat"] and "&lt;b&gt;soon" in page and "<svg" in page
 
     (cohort / "=2+3").rename(cohort / "renamed")
     (cohort / "phantom-04/RD.dcm").unlink()

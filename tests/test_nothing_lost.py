@@ -6,7 +6,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from building import change_dose, editing
+from building import change_dose, editing, rename
 from running import read, run
 
 from priorplan.core import storage
@@ -16,6 +16,10 @@ from priorplan.core.model_file import load_model
 from priorplan.core.protocol.choices import Choices
 from priorplan.core.records import PlanRecords, all_events
 from priorplan.plugin import api, library_table, training
+from priorplan.plugin.cli import clinic
+from priorplan.plugin.clinic import installing
+from priorplan.plugin.clinic.remembered import remember
+from priorplan.plugin.clinic.site import Site
 from priorplan.plugin.members import exported
 from priorplan.plugin.model_output import decide
 from priorplan.plugin.result_folder import ResultFolder
@@ -185,3 +189,20 @@ def test_records_written_at_once_are_all_kept(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda who: PlanRecords(tmp_path, "TPS", who, "4711", "plan").add("check", {}), "ABCDEFGH"))
     assert sorted(event.who for event in all_events(tmp_path)) == list("ABCDEFGH")
+
+
+def test_installations_at_once_keep_each_others_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr(installing, "warm_caches", lambda site, python: None)
+    settings = [{name: tmp_path / name} for name in ("models", "records")]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda own: clinic.install(clinic.System.raystation, tmp_path / "site", **own), settings))
+    site = Site.open(tmp_path / "site")
+    assert (site.models, site.records) == (tmp_path / "models", tmp_path / "records")
+
+
+def test_a_correction_that_another_planner_has_remembered_is_kept(case, model, tmp_path):
+    rename(case, "Rectum", "Structure 7")
+    planned = exported([case], Settled())[0].open().read_case()
+    for planner in ("First", "Second"):
+        remember(tmp_path, planned, model.protocol, Choices(match={"Rectum": ("Structure 7",)}), planner)
+    assert ["First" in path.read_text() for path in tmp_path.glob("remembered/earlier/*.yaml")] == [True]

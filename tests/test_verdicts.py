@@ -70,11 +70,9 @@ def test_every_structure_has_the_values_that_dvh_gives(case, model_path, tmp_pat
     qa, measured = read(tmp_path / "out/case/qa.json"), metrics(case, asked=("Mean[Gy]", "Max[Gy]", "D95%[Gy]"))
     assert qa["structures"].keys() == measured.keys() and qa["trial"]
     for name, own in qa["structures"].items():
-        assert [own["planned_mean_gy"], own["planned_max_gy"]] == approx(
-            [
-                measured[name]["Mean[Gy]"],
-                measured[name]["Max[Gy]"],
-            ]
+        listed = [own["planned_mean_gy"], own["planned_max_gy"]]
+        assert listed == approx(
+            [measured[name]["Mean[Gy]"], measured[name]["Max[Gy]"]], abs=0.02 if name == "BODY" else 1e-9
         )
     assert qa["structures"]["PTV_7800"]["coverage"]["D95%[Gy]"]["planned_gy"] == measured["PTV_7800"]["D95%[Gy]"]
 

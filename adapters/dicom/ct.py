@@ -11,7 +11,8 @@ from ...core.errors import InputError
 from ...core.grid import Array, Grid
 from ..layout import Layout
 from .export import Export
-from .files import files_under, modality_of, read_file, reading
+from .files import modality_of, read_file, reading
+from .folders import walk
 from .sources import Source
 
 _AIR_HU = -1000
@@ -66,7 +67,7 @@ class Scan:
 def find_scan(source: Source, export: Export) -> Scan | None:
     """None if the case has no CT. One that may be another scan is refused, not used."""
     series: dict[str, dict[str, tuple[Path, Dataset]]] = {}
-    for path in source.paths if source.is_named_outright else files_under(source.folder):
+    for path in source.paths if source.is_named_outright else _files_under(source.folder):
         if modality_of(path) == "CT":
             with reading(path):
                 header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
@@ -91,6 +92,14 @@ def find_scan(source: Source, export: Export) -> Scan | None:
     if (gaps := np.flatnonzero(steps_mm > _WIDEST_GAP * usual_mm)).size:
         raise InputError(f"The CT lacks slices above z = {_z_mm(headers[gaps[0]]):g} mm. Export every slice.")
     return Scan(paths, headers)
+
+
+def _files_under(root: Path) -> list[Path]:
+    """A folder that cannot be read may hold the CT, so the case must not pass for one without."""
+    folders = list(walk(root))
+    if closed := next((folder for folder in folders if folder.problem), None):
+        raise InputError(f"The CT cannot be looked for in one of the case's folders. {closed.problem}")
+    return [path for folder in folders for path in folder.files]
 
 
 def _series_drawn_on(export: Export) -> set[str]:

@@ -105,15 +105,6 @@ def modality_of(path: Path) -> str:
         return modality
 
 
-def files_under(folder: Path) -> list[Path]:
-    """Hidden files are left out: macOS leaves '._RS.dcm' beside every file that it copies to a share."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-
-
 def names(files: Iterable[RtFile]) -> str:
     """For a refusal only. A file's name may hold a patient's, and notices are written into results."""
     return ", ".join(file.path.name for file in files)

@@ -68,12 +68,15 @@ def install(
     esapi: Annotated[Path | None, typer.Option(help="The folder of Varian's two assemblies.")] = None,
 ) -> None:
     """Write the button for RayStation or Eclipse."""
+    from ...core.storage import locked
     from .. import console
     from ..clinic import installing
 
-    site, engine = installing.site_for(dest, models, records, esapi), (python or Path(sys.executable)).absolute()
+    engine = (python or Path(sys.executable)).absolute()
     write = installing.install_eclipse if system is System.eclipse else installing.install_raystation
-    written = write(site, engine)
+    with locked(dest):  # the settings that are not named are read from site.yaml, and written back
+        site = installing.site_for(dest, models, records, esapi)
+        written = write(site, engine)
     installing.warm_caches(site, engine)
     console.say(
         f"Register in {'Eclipse' if system is System.eclipse else 'RayStation'}: {', '.join(map(str, written))}"

@@ -15,7 +15,7 @@ from ...core.names import same_name, sides_in
 from ...core.protocol.choices import Choices, dose_or_none
 from ...core.protocol.document import Document, Section
 from ...core.protocol.schema import FORMAT, Format, Protocol, Text
-from ...core.storage import write_files
+from ...core.storage import locked, replace_files
 
 FOLDER = "remembered"
 
@@ -60,7 +60,8 @@ def remember(records: Path, case: Case, protocol: Protocol, choices: Choices, by
         text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
         files[f"{shortened(protocol.name, 30)}-{shortened(each['structure'], 30)}-{key[:8]}.yaml"] = text.encode()
     if files:
-        write_files(records / FOLDER, files)
+        with locked(records / FOLDER):
+            replace_files(records / FOLDER, files)
     notices = [Notice(f"Corrections remembered for the clinic: {len(files)}.")]
     if left:
         notices.append(Notice(f"Not remembered, since it may not hold for others: {'; '.join(left)}.", True))

@@ -20,6 +20,7 @@ from ...core.storage import write_files
 from ..batch import Refusal, run_batch
 from ..jobs import Jobs, Outcome
 from ..members import Exported, exported
+from ..model_output import new_model
 from ..protocols import load_protocol
 from ..settling import Settled
 from ..training import learners_for, train
@@ -105,7 +106,8 @@ def run_demo(site_name: str, out: Path, progress: Progress) -> dict[str, Outcome
         progress(stage, done, len(phantoms))
 
     for path, library in libraries.items():
-        train([phantom.member for phantom in library], protocol, learners_for(["voxel-trees"])[0], path, progress)
+        with new_model(path) as draft:
+            train([phantom.member for phantom in library], protocol, learners_for(["voxel-trees"])[0], draft, progress)
 
     model, *others = map(load_model, libraries)
     jobs = Jobs(model, out / "results", tell=lambda case, notices: None)
