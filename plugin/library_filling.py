@@ -14,7 +14,7 @@ from ..core.methods.base import Progress
 from .batch import Item, Refusal, Tell, run_batch, run_stage
 from .cohort_folders import CohortFolders
 from .members import Exported, exported
-from .protocols import load_protocol
+from .protocols import is_same_but_for_release, load_protocol
 from .settling import Settled
 
 
@@ -58,7 +58,7 @@ def open_or_start(root: Path, protocol: str | Path | None) -> Library:
         raise InputError(f"{root} is not a library yet. To start it, name its protocol with --protocol.")
     rules = load_protocol(protocol)
     library = Library.create(root, rules)
-    if library.protocol.geometry_settings != rules.geometry_settings:
+    if not is_same_but_for_release(library.protocol, rules):
         raise InputError(
             f"The library was started with another protocol ('{library.protocol.name}'). Leave out --protocol here; "
             "train takes any protocol."

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 from building import editing
+from pytest import approx
 from running import ROOT, read, run, run_apart
 
 from priorplan.core.landmarks import Anatomies
@@ -19,17 +20,36 @@ from priorplan.plugin.protocols import load_protocol
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
-    zipfile.ZipFile(ROOT / "tests/stored/format-1.zip").extractall(folder)
+    for archive in ("format-1", "voxel-trees-2", "format-2"):
+        zipfile.ZipFile(ROOT / f"tests/stored/{archive}.zip").extractall(folder)
     return folder
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_stored_model_predicts_what_it_did(stored, tmp_path, method):
-    assert run("predict", stored / "case", "--model", stored / f"{method}.model", "-o", tmp_path).status == 0
-    found = read(tmp_path / "case/prediction.json")["structures"]
-    for name, curves in read(stored / "expected.json")[method].items():
-        for key, expected_gy in curves.items():
+def predicted(stored, model, out, curves):
+    assert run("predict", stored / "case", "--model", stored / f"{model}.model", "-o", out).status == 0
+    found = read(out / "case/prediction.json")["structures"]
+    for name, own in curves.items():
+        for key, expected_gy in own.items():
             assert np.abs(np.subtract(found[name][key], expected_gy)).mean() < 0.25
+    return read(out / "case/objectives.json")["objectives"]
+
+
+@pytest.mark.parametrize("model", [*(name for name in METHODS if name != "voxel-trees"), "voxel-trees-2"])
+def test_a_stored_model_gives_the_predictions_and_objectives_that_it_did(stored, tmp_path, model):
+    """The objectives are those that 0.3.0 wrote."""
+    curves = read(stored / "voxel-trees-2.json") if model == "voxel-trees-2" else read(stored / "expected.json")[model]
+    objectives, expected = predicted(stored, model, tmp_path, curves), read(ROOT / "tests/stored/objectives-0.3.0.json")
+    for found, (*same, volume_percent, dose_gy) in zip(objectives, expected[model], strict=True):
+        assert [found["structure"], found["type"], found["weight"], found.get("a")] == same
+        assert found.get("volume_percent") == approx(volume_percent, abs=0.01)
+        assert found["dose_gy"] == approx(dose_gy, abs=0.25)
+
+
+def test_a_model_and_a_library_of_format_2_open_whole(stored, tmp_path):
+    expected = read(stored / "format-2.json")
+    predicted(stored, "format-2", tmp_path, expected["curves"])
+    assert run("model", "show", stored / "format-2.model", "--json").json == expected["model"]
+    assert run("library", "list", stored / "library-2", "--json").json["plans"] == expected["plans"]
 
 
 def test_a_stored_library_and_protocol_open(stored, model_path, tmp_path):

@@ -201,7 +201,7 @@ def test_alpha_sparing_and_edits_show_at_once_and_reach_the_plan(clinic_of):
 def test_corrections_are_made_in_place_kept_for_the_plan_and_remembered(clinic_of, case, demo, tmp_path):
     other = Path(shutil.copytree(demo / "library" / "phantom-06", tmp_path / "other"))
     for each in (case, other):
-        rename(each, "Rectum", "Enddarm")
+        rename(each, "Rectum", "Organ7")
         rename(each, "PenileBulb", "PTV_low")
     rename(case, "Femur_Head_R", "Hip_ipsi")
     rename(case, "Bladder", "Blase_opt")
@@ -213,12 +213,12 @@ def test_corrections_are_made_in_place_kept_for_the_plan_and_remembered(clinic_o
         picture(hands, "unsettled")
         hands.type_into("targets", row_of(hands, "targets", "PTV_low"), 1, "60")
         assert "78 / 60 Gy" in hands.text("facts") and "Rectum is not among the structures" in hands.text("warnings")
-        hands.choose("match Rectum", "Enddarm")
+        hands.choose("match Rectum", "Organ7")
         hands.press("Apply")
-        assert any(each["structure"].startswith("pp_Enddarm") for each in clinic.objectives)
+        assert any(each["structure"].startswith("pp_Organ7") for each in clinic.objectives)
     with clicked(clinic) as hands:
-        assert "78 / 60 Gy" in hands.text("facts") and row_of(hands, "objectives", "Enddarm-PTV")
-        assert "last Apply: PTV_low = 60 Gy; Rectum = Enddarm" in hands.text("warnings")
+        assert "78 / 60 Gy" in hands.text("facts") and row_of(hands, "objectives", "Organ7-PTV")
+        assert "last Apply: PTV_low = 60 Gy; Rectum = Organ7" in hands.text("warnings")
         hands.turn_to("Structures")
         hands.choose("match Femur_Head_L", "none")
         hands.choose("match Femur_Head_R", "Hip_ipsi")
@@ -232,7 +232,7 @@ def test_corrections_are_made_in_place_kept_for_the_plan_and_remembered(clinic_o
     later.site = clinic.site
     with clicked(later) as hands:
         assert "78 / 60 Gy" in hands.text("facts") and "'PTV_low' is taken to get 60 Gy" in hands.text("warnings")
-        assert row_of(hands, "objectives", "Enddarm-PTV") and row_of(hands, "objectives", "Femur_Head_L")
+        assert row_of(hands, "objectives", "Organ7-PTV") and row_of(hands, "objectives", "Femur_Head_L")
         assert hands["match Bladder"].currentText() == "Bladder"
     with editing(other / "RP.dcm") as plan:
         plan.DoseReferenceSequence[0].TargetPrescriptionDose = 76
