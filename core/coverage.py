@@ -15,7 +15,6 @@ from .safety.spots import below_build_up
 
 COVERAGE_PERCENT = (95, 98)
 _FLOOR_PERCENT = 95
-_GROSS_OVERDOSE = 0.03  # of the prescription, above the highest median that is expected
 
 
 @dataclass(frozen=True)
@@ -81,16 +80,21 @@ def _is_short_in_build_up_only(patient: Patient, part: Part, point: Coverage, do
     return deep.covered_cc > 0 and float(deep.dose_at(point.volume_percent)) >= point.floor_gy
 
 
-def overdose_finding(patient: Patient, part: Part, fine: Dvh, dose: Dose) -> Finding | None:
-    """A target of the highest level that is hot as a whole, as after a wrong normalization."""
-    percent, top_gy = patient.protocol.safety_limits.target_median, patient.prescription_gy
-    median_gy, most_gy = float(fine.dose_at(50)), percent / 100 * top_gy
-    if median_gy <= most_gy:
+def overdose_finding(patient: Patient, part: Part, prescription_gy: float, fine: Dvh, dose: Dose) -> Finding | None:
+    """A target that is hot as a whole, as after a wrong normalization.
+
+    The median tells that only where the dose should be even. A stereotactic target or a lower level is judged by D95.
+    """
+    safety, is_even = patient.protocol.safety, part in patient.levels[0].targets and not patient.protocol.stereotactic
+    volume, percent, gross = (50, safety.target_median, 3) if is_even else (95, safety.target_d95, 10)
+    planned_gy, most_gy = float(fine.dose_at(volume)), percent / 100 * prescription_gy
+    if planned_gy <= most_gy:
         return None
     location = extreme_of(patient, part.region, dose)
     text = (
-        f"{part.name} is overdosed as a whole: its median is {median_gy:.1f} Gy, which is {median_gy / top_gy:.1%} of "
-        f"{top_gy:g} Gy, where at most {percent:g}% is expected. Its hottest part lies {location}."
+        f"{part.name} is overdosed as a whole: D{volume}% is {planned_gy:.1f} Gy, which is "
+        f"{planned_gy / prescription_gy:.1%} of {prescription_gy:g} Gy, where at most {percent:g}% is expected. "
+        f"Its hottest part lies {location}."
     )
-    rank: Rank = "unsafe" if median_gy > most_gy + _GROSS_OVERDOSE * top_gy else "review"
-    return Finding(rank, "target_overdose", part.name, text, median_gy - most_gy, location)
+    rank: Rank = "unsafe" if planned_gy > (percent + gross) / 100 * prescription_gy else "review"
+    return Finding(rank, "target_overdose", part.name, text, planned_gy - most_gy, location)

@@ -52,7 +52,7 @@ class GoalResult:
 class TargetRule:
     """A goal or limit of the targets, with the region that it is judged on."""
 
-    goal: TargetGoal
+    goal: Goal
     is_hard_limit: bool
     name: str
     region: Region
@@ -65,7 +65,17 @@ def organ_goals(patient: Patient, organ: Organ, measure: FineMeasure) -> Iterato
                 rule = goal.for_volume(patient.voxels(organ.whole).volume_cc)
                 yield GoalResult(organ.whole.name, rule, goal.source, is_hard)
             else:
-                yield judge(goal, organ.judged.name, organ.judged.region, patient.prescription_gy, measure, is_hard)
+                name, region = organ.judged.name, organ.judged.region
+                own = as_tightened(patient, goal, region) if is_hard else goal
+                yield judge(own, name, region, patient.prescription_gy, measure, is_hard)
+
+
+def as_tightened(patient: Patient, limit: Goal, region: Region) -> Goal:
+    """The hard limit at the dose that the planner has lowered its objective to, if they have."""
+    if (dose_gy := patient.tightened.get((region, str(limit.rule)))) is None:
+        return limit
+    rule = limit.for_volume(patient.voxelizer.volume_cc(region))
+    return Goal.model_construct(rule=rule.with_dose(dose_gy), source=f"set by the planner, in place of {rule}")
 
 
 def level_goals(patient: Patient, level: Level) -> list[tuple[TargetGoal, bool]]:
@@ -97,7 +107,7 @@ def target_rules(patient: Patient, level: Level, part: Part, measure: FineMeasur
                 continue
         elif part not in level.targets:
             continue
-        yield TargetRule(goal, is_hard, name, region)
+        yield TargetRule(as_tightened(patient, goal, region) if is_hard else goal, is_hard, name, region)
 
 
 def _judged_on_conformity(patient: Patient, measure: FineMeasure) -> list[Part]:

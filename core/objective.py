@@ -57,6 +57,7 @@ class Objective:
     alpha: float | None = None
     push: float = 1.0
     limited_by: str | None = None
+    limit: str = ""  # the rule of the hard limit that this objective is
 
     def __post_init__(self) -> None:
         needs = (self.type.endswith("_dvh"), self.type == "max_eud", self.type == "falloff")

@@ -35,7 +35,8 @@ def organ_objectives(
         objective = _fixed(
             patient, organ.judged or organ.whole, limit, patient.protocol.weights.hard_limit, "hard limit"
         )
-        yield replace(_capped(patient, organ, objective), is_hard_limit=True, is_constraint=organ.is_critical)
+        capped = _capped(patient, organ, objective)
+        yield replace(capped, is_hard_limit=True, is_constraint=organ.is_critical, limit=str(limit.rule))
 
 
 def tightened_goals(patient: Patient, organ: Organ, alpha: float) -> Iterator[Objective]:

@@ -1,6 +1,7 @@
 """A case as a protocol sees it: dose levels, organs and the regions derived from them, on one grid."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -104,6 +105,8 @@ class Patient:
     notices: tuple[Notice, ...]
     doubts: tuple[str, ...] = ()  # about what a structure is; a check is incomplete until they are settled
     doubted_slots: frozenset[str] = frozenset()
+    # The doses in Gy that the planner has lowered hard limits to, by the region and the text of the rule.
+    tightened: Mapping[tuple[Region, str], float] = field(default_factory=dict)
 
     @property
     def grid(self) -> Grid:

@@ -18,10 +18,10 @@ from .model import WIDENING, PredictedDvh, Prediction
 from .organ_objectives import recovering_objective
 from .patient import Organ, Part, Patient
 from .safety.finding import Finding, Location, gravest_first
-from .safety.hidden_limits import contour_gaps, dose_beyond_grid, unexplained_structures, unjudged_tolerances
+from .safety.hidden_limits import body_gaps, contour_gaps, dose_beyond_grid, unexplained_structures, unjudged_tolerances
 from .safety.limits import limit_finding, slips, tolerance_findings
 from .safety.locating import extreme_of
-from .safety.other_structures import OtherResult, other_result, other_structures, tolerances_beside_goals
+from .safety.other_structures import OtherResult, other_result, other_structures, tolerances_beside_limits
 from .safety.spots import cold_spots, hot_spots
 from .structure import distinct_names
 from .threads import in_threads
@@ -117,8 +117,8 @@ def _target_findings(
         part = result.part
         yield from (limit_finding(patient, part.name, goal, dose) for goal in result.goals if goal.is_broken)
         yield coverage_finding(patient, part, result.prescription_gy, result.coverage, dose)
-        if part in patient.levels[0].targets:
-            yield overdose_finding(patient, part, measure.dvh(part.region), dose)
+        if result.coverage:
+            yield overdose_finding(patient, part, result.prescription_gy, measure.dvh(part.region), dose)
 
 
 def _organ_findings(patient: Patient, organs: tuple[OrganResult, ...], dose: Dose) -> Iterator[Finding]:
@@ -140,9 +140,9 @@ def _organ_result(
 ) -> OrganResult:
     part, whole = organ.optimized, organ.whole
     goals = list(organ_goals(patient, organ, measure))
-    if not organ.hard_limits:
-        for tolerance in tolerances_beside_goals(organ.slot, patient.protocol, patient.fractions):
-            goals.append(judge(tolerance.goal, whole.name, whole.region, patient.prescription_gy, measure, True))
+    for limit in tolerances_beside_limits(patient, organ):
+        goals = [goal for goal in goals if goal.rule != limit.rule]
+        goals.append(judge(limit, whole.name, whole.region, patient.prescription_gy, measure, True))
     excesses = excesses_of(patient, organ, prediction.dvhs[part], dvhs[part]) if part else ()
     if part and dvhs[part].volume_cc == dvhs[whole].volume_cc:
         excesses = tuple(_as_listed(patient, organ, each, measure.dvh(whole.region), goals) for each in excesses)
@@ -248,7 +248,8 @@ def _gaps(
         yield f"The hard limit {goal.rule} of {goal.structure} could not be evaluated."
     for other in (other for other in others if other.rank == "unsafe" and not other.is_body):
         yield from contour_gaps(patient, dose, other.structure, other.goals)
-    yield from unjudged_tolerances(patient, others)
+    yield from body_gaps(patient, dose)
+    yield from unjudged_tolerances(patient, others, dose)
     yield from unexplained_structures(patient, others)
     yield from dose_beyond_grid(patient, dose)
     yield from slips(patient)

@@ -1,6 +1,7 @@
 """Objectives for targets, rings and normal tissue. They come from the protocol and the prescription alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .errors import InputError
 from .goals import level_goals
@@ -9,7 +10,7 @@ from .patient import Level, Namer, Part, Patient
 from .protocol.schema import Goal, in_schedule
 from .structure import Intersection, Margin, Minus, Region, expand, unite
 
-_LIMIT_MARGIN = 0.01  # a penalty only pushes once it is passed; an organ's 3% would fight the targets' other objectives
+_FLOOR_MARGIN = 0.01  # a penalty only pushes once it is passed
 
 
 def target_objectives(patient: Patient) -> list[Objective]:
@@ -75,9 +76,13 @@ def _limit_objective(
         kind, percent = "min_dose" if asks_for_dose else "max_dose", None
     else:
         kind, percent = "min_dvh" if asks_for_dose else "max_dvh", 100 * hot_cc / volume_cc
-    dose_gy = rule.dose_gy(prescription_gy) * (1 + _LIMIT_MARGIN if asks_for_dose else 1 - _LIMIT_MARGIN)
-    source = f"{_LIMIT_MARGIN:.0%} within the protocol's hard limit {rule} ({goal.source})"
-    yield Objective(structure, region, kind, dose_gy, patient.protocol.weights.hard_limit, source, percent)
+    source = f"protocol hard limit {rule} ({goal.source})"
+    weight = patient.protocol.weights.hard_limit
+    objective = Objective(structure, region, kind, rule.dose_gy(prescription_gy), weight, source, percent)
+    if asks_for_dose:
+        yield replace(objective, dose_gy=(1 + _FLOOR_MARGIN) * objective.dose_gy, source=f"1% above the {source}")
+    else:
+        yield replace(objective, is_hard_limit=True, limit=str(goal.rule))
 
 
 def _ring_objectives(patient: Patient, level: Level, name: Namer) -> Iterator[Objective]:

@@ -8,7 +8,6 @@ from .errors import InputError
 from .objective import Objective
 from .organ_objectives import organ_objectives
 from .patient import Organ
-from .protocol.schema import Goal
 from .target_objectives import target_objectives
 from .workflow import Forecast
 
@@ -78,20 +77,9 @@ class Tuning:
 
     def tightening(self, forecast: Forecast) -> Forecast:
         """With each hard limit at the dose that the planner has lowered its objective to, for the check."""
-        patient = forecast.patient
-        rows = [row for row in self.rows(forecast) if row.proposed.is_hard_limit]
-        if all(row.objective.dose_gy == row.proposed.dose_gy for row in rows):
-            return forecast
-        organs = []
-        for organ in patient.organs:
-            part = organ.judged or organ.whole
-            own, volume_cc = (
-                [row for row in rows if row.proposed.structure == part.name],
-                patient.voxels(part).volume_cc,
-            )
-            limits = [_tightened(limit, row, volume_cc) for limit, row in zip(organ.hard_limits, own, strict=True)]
-            organs.append(replace(organ, hard_limits=tuple(limits)))
-        return replace(forecast, patient=replace(patient, organs=tuple(organs)))
+        rows = [row for row in self.rows(forecast) if row.proposed.is_hard_limit and row.override.dose_gy is not None]
+        tightened = {(row.proposed.region, row.proposed.limit): row.objective.dose_gy for row in rows}
+        return replace(forecast, patient=replace(forecast.patient, tightened=tightened)) if tightened else forecast
 
     def overriding(self, row: Row, override: Override, prescription_gy: float) -> Self:
         item, dose_gy = row.proposed, override.dose_gy
@@ -104,11 +92,3 @@ class Tuning:
         if override.weight is not None and (item.is_constraint or not 0.01 <= override.weight <= _MOST_WEIGHT):
             raise InputError(f"A weight lies between 0.01 and {_MOST_WEIGHT}, and a constraint has none.")
         return replace(self, overrides={**self.overrides, row.key: override})
-
-
-def _tightened(limit: Goal, row: Row, volume_cc: float) -> Goal:
-    if row.objective.dose_gy == row.proposed.dose_gy:
-        return limit
-    rule = limit.for_volume(volume_cc)
-    source = f"set by the planner, in place of {rule}"
-    return Goal.model_construct(rule=rule.with_dose(row.objective.dose_gy), source=source)

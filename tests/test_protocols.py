@@ -59,6 +59,8 @@ def test_the_exponents_are_those_of_cao_2020():
         ("dose_levels: [70 Gy", "dose_levels: [7000 Gy", "7000 Gy is implausible"),
         ("dose: 103 %", "dose: 1.03 %", "1.03 % is implausible"),
         ("normalization: D95% = 100 %", "normalization: D95% = 1 %", "implausible"),
+        ("Mean <= 26 Gy", "V45Gy <= 100 %", "no dose can break it"),
+        ("alpha: 0.97", "safety: {coverage_floor: 0.93 %}", "0.93 % is implausible"),
         ("alpha: 0.97", "safety: {hot_spot: 1.2 %}", "greater than or equal to 100"),
         ("alpha: 0.97", "safety: {tolerances: {Chiasmus9: []}}", "no organ that priorplan knows"),
         ("alpha: 0.97", "alpha: 97", "less than or equal to 1.5"),

@@ -21,6 +21,7 @@ from priorplan.core.qa import check_dose
 from priorplan.core.safety.tolerances import usual_tolerances
 from priorplan.core.shapes import ellipsoid
 from priorplan.core.structure import Contours, Structure
+from priorplan.core.tuning import Override, Tuning
 from priorplan.plugin.protocols import load_protocol
 
 PTV, CORD = ball("PTV70", 0, 22), rod("SpinalCord", (0, 55, 0), (50, 5, 5))
@@ -112,6 +113,7 @@ def test_a_lower_level_has_spots_of_its_own():
         return checked(field, nodes, expected=two_levels, doses={"PTV70": 70, "PTV56": 56})
 
     assert found(with_nodes(two_levels)) == []
+    assert found(with_nodes(spot((0, 0, 65), 24, 68, two_levels))) == [("review", "target_overdose", "PTV56")]
     assert found(with_nodes(spot((0, 0, 69), 8, 73, two_levels))) == [("review", "hot_spot", "PTV56")]
     assert found(with_nodes(spot((0, 0, 69), 8, 79, two_levels))) == [("unsafe", "hot_spot", "PTV56")]
     assert ("unsafe", "cold_spot", "PTV56") in found(with_nodes(spot((0, 0, 69), 8, 40, two_levels)))
@@ -151,13 +153,42 @@ def test_a_targets_d95_has_one_value():
 
 def test_a_stereotactic_plan_keeps_its_hot_centre():
     def sbrt(centre_gy):
-        field = lambda x, y, z: np.interp(np.sqrt(x**2 + y**2 + z**2), [6, 16, 35], [centre_gy, 51, 0])  # noqa: E731
+        field = lambda x, y, z: np.interp(np.sqrt(x**2 + y**2 + z**2), [6, 12, 16, 35], [centre_gy, 60, 51, 0])  # noqa: E731
         check = checked(
             field, target=ball("PTV", 0, 15), protocol="lung-sbrt", doses={"PTV": 50}, fractions=5, expected=field
         )
         return found(check)
 
     assert (sbrt(82), sbrt(92), sbrt(110)) == ([], [("review", "hot_spot", "PTV")], [("unsafe", "hot_spot", "PTV")])
+
+
+def sbrt(x, y, z):
+    return np.interp(np.sqrt(x**2 + y**2 + z**2), [6, 16, 35], [70, 51, 0])
+
+
+def checked_sbrt(field, *structures, **options):
+    case = {"target": ball("PTV", 0, 15), "protocol": "lung-sbrt", "doses": {"PTV": 50}, "fractions": 5}
+    return checked(field, *structures, **case | {"expected": sbrt} | options)
+
+
+def test_only_a_stereotactic_targets_centre_may_be_hot():
+    assert ("unsafe", "target_overdose", "PTV") in found(checked_sbrt(lambda *at: 1.3 * sbrt(*at)))
+    assert found(checked_sbrt(spot((0, 0, 70), 5, 84, sbrt))) == [("unsafe", "hot_spot", "BODY")]
+    second = ball("PTV_2", (0, 0, 60), 8)
+    check = checked_sbrt(
+        spot((0, 0, 60), 4, 65, spot((0, 0, 60), 11, 31, sbrt)), second, doses={"PTV": 50, "PTV_2": 30}
+    )
+    assert found(check)[0] == ("unsafe", "hot_spot", "PTV_2")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("Esophagus", "hard_limit"), ("Bronchus", "tolerance")])
+def test_a_central_organ_may_get_the_prescription_but_not_the_hot_centre(name, cause):
+    def with_organ_at(x):
+        return found(
+            checked_sbrt(sbrt, rod(name, (0, 0, x), (40, 3, 3)), match=[f"{name}={name}"] * (name == "Esophagus"))
+        )
+
+    assert with_organ_at(21) == [] and with_organ_at(9) == [("unsafe", cause, name)]
 
 
 def test_each_lesion_is_judged_against_its_own_isodose():
@@ -184,6 +215,8 @@ def test_each_lesion_is_judged_against_its_own_isodose():
         ("Cauda equina", 5, "unsafe"),
         ("Lens_L", 4, "review"),
         ("Optic Chaism", 5, "review"),
+        ("Chiasm_PRV", 5, "review"),
+        ("Spinal cord thoracic", 5, "review"),
     ],
 )
 def test_an_organ_that_the_protocol_omits_is_held_to_its_tolerance(name, radius, rank):
@@ -201,12 +234,13 @@ def test_an_organ_that_the_protocol_omits_is_held_to_its_tolerance(name, radius,
         ("SpinalCord", 3, 21.9),
         ("SpinalCord", 4, 26),  # as in RTOG 0915
         ("SpinalCord", 6, 30),
+        ("Esophagus", 8, 42.8),  # 42.8 × (5.35 + 2) = 35 × (7 + 2)
         ("SpinalCord", 10, 35.8),  # 35.8 × (3.58 + 2) / 4 = 50
         ("Brainstem", 20, 48.7),  # 48.7 × (2.435 + 2) / 4 = 54
     ],
 )
 def test_a_tolerance_follows_the_number_of_fractions(organ, fractions, gy):
-    (tolerance,) = usual_tolerances(organ, fractions)
+    tolerance = usual_tolerances(organ, fractions)[0]
     assert tolerance.goal.rule.value == approx(gy, abs=0.11) and tolerance.goal.source
 
 
@@ -226,7 +260,7 @@ def test_a_protocol_can_set_all_of_these():
     own = [
         (o.structure, o.type, o.dose_gy) for o in objectives if "hard limit" in o.source and o.structure != CORD.name
     ]
-    assert own == [("PTV70", "min_dvh", approx(1.01 * 71.4)), ("BODY", "max_dose", approx(0.99 * 75))]
+    assert own == [("PTV70", "min_dvh", approx(1.01 * 71.4)), ("BODY", "max_dose", 75)]
 
 
 def test_a_stored_limit_that_no_dose_can_break_leaves_the_check_incomplete():
@@ -260,6 +294,31 @@ def test_contours_that_are_missing_where_the_limit_is_broken_leave_the_check_inc
     check = checked(hot, cord=cord)
     assert not check.organs[0].broken_limits and "SpinalCord has no contours from z =" in check.gaps[0]
     assert checked(good, cord=cord).is_complete
+
+
+def test_a_gap_in_the_body_and_a_short_brainstem_leave_the_check_incomplete():
+    case = case_of(PTV, CORD)
+    patient = patient_of(replace(case, structures=(without(case.structures[0], 5, 20), PTV, CORD)))
+    check = check_dose(patient, as_planned(patient), PlannedDose(dose_of(good, patient.grid)))
+    assert any(gap.startswith("BODY has no contours from z =") for gap in check.gaps)
+    stump, cord = rod("Brainstem", (20, 55, 0), (9, 10, 10)), without(CORD, 10, 60)
+    assert "Brainstem has no contours" in checked(spot((42, 55, 0), 7, 64), stump, cord=cord).gaps[0]
+
+
+def test_a_limit_on_the_body_needs_no_dose_beyond_the_grid_and_can_be_tightened():
+    case, protocol = (
+        case_of(PTV, CORD),
+        head_neck_with(body={"hard_limits": [{"rule": "D0.03cc <= 80 Gy", "source": "Ours"}]}),
+    )
+    patient = patient_of(replace(case, structures=(rod("BODY", 0, (150, 80, 100), "body"), PTV, CORD)), protocol)
+    forecast, planned = (
+        workflow.Forecast(None, patient, as_planned(patient), (), ()),
+        PlannedDose(dose_of(good, case.grid)),
+    )
+    assert check_dose(patient, forecast.prediction, planned).headline == "No flags"
+    (row,) = [row for row in Tuning().rows(forecast) if row.key[0] == "BODY" and row.proposed.is_hard_limit]
+    tightened = Tuning().overriding(row, Override(dose_gy=70), 70).tightening(forecast).patient
+    assert found(check_dose(tightened, forecast.prediction, planned)) == [("unsafe", "hard_limit", "BODY")]
 
 
 def test_the_brainstem_may_get_more_than_the_cord_below_it():

@@ -96,6 +96,8 @@ def implausible(rule: Rule, most_gy: float) -> str | None:
     amount, volume_unit = rule._volume
     if volume_unit == "cc" and amount > _MOST_CC:
         return f"{start}: no body is that large"
+    if volume_unit == "%" and amount == 100 and metric.kind == "V" and rule.sign == "<=":
+        return f"{start}: no dose can break it"
     if unit == "%":
         low, high = _PERCENT_OF_PRESCRIPTION
         return None if low <= dose <= high else f"{start}: write a share of the prescription like 95 %"

@@ -254,7 +254,7 @@ class Flags(Section):
 
 
 Hot = Annotated[Percent, Field(ge=100, le=400)]
-Cold = Annotated[Percent, Field(le=100)]
+Cold = Annotated[Percent, typed_within(20, 100, "%")]
 
 
 class Safety(Section):
@@ -269,6 +269,7 @@ class Safety(Section):
     far_from_targets: Annotated[Percent, Field(ge=20, le=400)] = 95.0
     lower_levels: Hot = 125.0
     target_median: Hot = 107.0
+    target_d95: Hot = 115.0
     cold_spot: Cold = 80.0
     deep_cold_spot: Cold = 65.0
     coverage_floor: Cold = 93.0
@@ -287,7 +288,7 @@ class Safety(Section):
 
 
 # A prescription to the 60% isodose has a centre of 167%, and one to the 50% isodose of 200%.
-_STEREOTACTIC_SAFETY = {"hot_spot": 200.0, "hot_spot_review": 170.0, "target_median": 200.0}
+_STEREOTACTIC_SAFETY = {"hot_spot": 200.0, "hot_spot_review": 170.0}
 
 
 class Protocol(Section):

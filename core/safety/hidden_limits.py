@@ -12,7 +12,7 @@ from ..grid import Array, Dose
 from ..names import is_helper_name, is_implant, listed, recognise
 from ..patient import Patient
 from ..protocol.schema import in_schedule
-from ..structure import Region, Structure, bounds_mm, drawn_in
+from ..structure import Region, Structure, bounds_mm, drawn_in, expand
 from ..targets import lies_in
 from .locating import on_patient_grid
 from .other_structures import OtherResult
@@ -20,52 +20,64 @@ from .tolerances import tolerances_of
 
 _CORDS = ("SpinalCord", "SpinalCanal")
 _CONTINUING_A_CORD = ("Brainstem", "Brain", "CaudaEquina", *_CORDS)
-_BEYOND_END_MM = 20.0
+_CORD_BEYOND_END_MM, _BEYOND_END_MM = 40.0, 20.0
+_SHORTEST_MM = {"Brainstem": 35.0, "Rectum": 65.0}  # a shorter one is likely to lack an end
+_IN_LOOPS = ("Bowel", "Bowel_Small", "Bowel_Large")
+_HOT_IN_BODY_GAP = 0.5  # of the prescription
 _MOST_NAMES = 5
 _HOT_AT_EDGE = 0.8  # of the prescription
 
 
-def contour_gaps(patient: Patient, dose: Dose, region: Region, limits: Sequence[GoalResult]) -> list[str]:
-    """Says where the organ lacks contours, if the dose there reaches the level that one of its limits names.
+def contour_gaps(patient: Patient, dose: Dose, region: Region, limits: Sequence[GoalResult]) -> Iterator[str]:
+    """Says where the organ lacks contours, if the dose there reaches the level that one of its limits names."""
+    if levels_gy := [limit.rule.dose_gy(patient.prescription_gy) for limit in limits if limit.is_hard_limit]:
+        for structure in drawn_in(region):
+            yield from islice(_gaps_above(patient, dose, structure, min(levels_gy), "a broken limit"), 1)
 
-    The outlines on both sides of a gap stand in for those that are missing. A cord is also followed beyond its ends.
-    """
-    levels_gy = [limit.rule.dose_gy(patient.prescription_gy) for limit in limits if limit.is_hard_limit]
-    if not levels_gy:
-        return []
-    gy, z_mm, half_mm = on_patient_grid(patient, dose), patient.grid.centres_mm(0), patient.grid.spacing_mm[0] / 2
-    for structure in drawn_in(region):
-        for planes, outline in _uncontoured(patient, structure):
-            if (hottest_gy := float(gy[planes][:, outline].max(initial=0))) > min(levels_gy):
-                low, high = z_mm[planes][0] - half_mm, z_mm[planes][-1] + half_mm
-                return [
-                    f"{structure.name} has no contours from z = {low:z.0f} to {high:z.0f} mm, where the dose in line "
-                    f"with it reaches {hottest_gy:.1f} Gy. That may hide a broken limit. Complete the contours."
-                ]
-    return []
+
+def body_gaps(patient: Patient, dose: Dose) -> Iterator[str]:
+    """Spots and the remaining tissue are looked for within the body."""
+    return islice(_gaps_above(patient, dose, patient.body, _HOT_IN_BODY_GAP * patient.prescription_gy, "a spot"), 1)
+
+
+def _gaps_above(patient: Patient, dose: Dose, structure: Structure, level_gy: float, hidden: str) -> Iterator[str]:
+    z_mm, half_mm = patient.grid.centres_mm(0), patient.grid.spacing_mm[0] / 2
+    for planes, outline in _uncontoured(patient, structure):
+        if (hottest_gy := float(on_patient_grid(patient, dose)[planes][:, outline].max(initial=0))) > level_gy:
+            low, high = z_mm[planes][0] - half_mm, z_mm[planes][-1] + half_mm
+            yield (
+                f"{structure.name} has no contours from z = {low:z.0f} to {high:z.0f} mm, where the dose in line "
+                f"with it reaches {hottest_gy:.1f} Gy. That may hide {hidden}. Complete the contours."
+            )
 
 
 def _uncontoured(patient: Patient, structure: Structure) -> Iterator[tuple[slice, Array]]:
-    """Runs of planes of the patient's grid, each with a mask (y, x) of where the structure would lie in them."""
-    share = patient.voxelizer.share(structure)
-    held = np.flatnonzero(share.any((1, 2))).tolist()
+    """Runs of planes of the patient's grid, each with a mask (y, x) of where the structure would lie in them.
+
+    The outlines on both sides of a gap stand in for those that are missing. A cord, and an organ that is implausibly
+    short, is also followed beyond its ends.
+    """
+    share = patient.in_body if structure is patient.body else patient.voxelizer.share(structure)
+    held, step_mm = np.flatnonzero(share.any((1, 2))).tolist(), patient.grid.spacing_mm[0]
+    known = recognise(structure.name)
+    organ = known.organ if known and not known.is_prv else ""
 
     def outline(plane: int) -> Array:
         return share[plane] >= share[plane].max() / 2
 
     for below, above in pairwise(held):
-        if above > below + 1:
+        # Two loops of bowel that lie apart need not be joined.
+        if above > below + 1 and (organ not in _IN_LOOPS or (outline(below) & outline(above)).any()):
             yield slice(below + 1, above), outline(below) | outline(above)
-    if held and (known := recognise(structure.name)) and known.organ in _CORDS and not known.is_prv:
-        planes = round(_BEYOND_END_MM / patient.grid.spacing_mm[0])
-        others = [s for s in patient.case.structures if s is not structure and _continues_a_cord(s)]
-        for end, run in (
-            (held[0], slice(max(held[0] - planes, 0), held[0])),
-            (held[-1], slice(held[-1] + 1, held[-1] + 1 + planes)),
-        ):
-            around = np.asarray(binary_dilation(outline(end)), bool)
-            if not any(patient.voxelizer.share(other)[run][:, around].any() for other in others):
-                yield run, outline(end)
+    if not held or (organ not in _CORDS and np.ptp(bounds_mm(structure)[:, 0]) >= _SHORTEST_MM.get(organ, 0)):
+        return
+    planes = round((_CORD_BEYOND_END_MM if organ in _CORDS else _BEYOND_END_MM) / step_mm)
+    others = [s for s in patient.case.structures if s is not structure and _continues_a_cord(s)]
+    first, last = held[0], held[-1]
+    for end, run in ((first, slice(max(first - planes, 0), first)), (last, slice(last + 1, last + 1 + planes))):
+        around = np.asarray(binary_dilation(outline(end)), bool)
+        if not any(patient.voxelizer.share(other)[run][:, around].any() for other in others):
+            yield run, outline(end)
 
 
 def _continues_a_cord(structure: Structure) -> bool:
@@ -95,19 +107,27 @@ def unexplained_structures(patient: Patient, others: Sequence[OtherResult]) -> I
 def _is_unexplained(patient: Patient, structure: Structure) -> bool:
     name = structure.name
     is_named = recognise(name) is not None or is_helper_name(name) or is_implant(name)
-    return structure.role == "other" and structure is not patient.body and not is_named
+    return structure.role != "ptv" and structure is not patient.body and not is_named
 
 
-def unjudged_tolerances(patient: Patient, others: Sequence[OtherResult]) -> Iterator[str]:
+def unjudged_tolerances(patient: Patient, others: Sequence[OtherResult], dose: Dose) -> Iterator[str]:
     """Critical organs outside the protocol that could not be read, or that leave the dose grid near their tolerance."""
-    for other in (other for other in others if other.is_certain and other.rank == "unsafe"):
+    for other in (other for other in others if other.rank == "unsafe"):
         for goal in (goal for goal in other.goals if goal.is_met is None):
-            if other.summary.hottest_known_gy > goal.rule.dose_gy(patient.prescription_gy) / 2:
+            if _hottest_near(other, dose) > goal.rule.dose_gy(patient.prescription_gy) / 2:
                 yield f"{other.name} leaves the dose grid, so its limit {goal.rule} cannot be judged. Enlarge the grid."
     for name, reason in patient.case.passed_over:
         known = recognise(name) if reason == UNREADABLE else None
         if known and any(t.rank == "unsafe" for t in tolerances_of(known.organ, patient.protocol, patient.fractions)):
             yield f"{name} is {UNREADABLE}, so its dose is not known. Export it on the planning CT's slices."
+
+
+def _hottest_near(other: OtherResult, dose: Dose) -> float:
+    """In its part inside the dose grid or, if it has none, within 1 cm of the box around it."""
+    if other.summary.outside_grid_share < 1:
+        return other.summary.hottest_known_gy
+    near = dose.grid.window_around(bounds_mm(expand(other.structure, 10))) & dose.grid.window
+    return float(near.take(dose.gy, dose.grid.window).max(initial=0))
 
 
 def dose_beyond_grid(patient: Patient, dose: Dose) -> Iterator[str]:

@@ -1,16 +1,21 @@
 """The contoured structures that are neither a target nor an organ of the protocol: their dose, and their tolerance."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ..fine_measure import DoseSummary, FineMeasure
-from ..goals import GoalResult, judge
+from ..goals import GoalResult, as_tightened, judge
+from ..grid import Grid
+from ..lexicon import Recognised
+from ..metrics import Metric
 from ..names import organs_resembled, recognise
-from ..patient import Patient
-from ..protocol.schema import Protocol, in_schedule
-from ..structure import Structure, drawn_in
+from ..patient import Organ, Patient
+from ..protocol.schema import Goal, in_schedule
+from ..structure import Intersection, Occupancy, Structure, drawn_in
 from .finding import Rank
-from .tolerances import Tolerance, tolerances_of
+from .tolerances import tolerances_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,33 +49,55 @@ def other_structures(patient: Patient) -> list[Structure]:
 
 def other_result(patient: Patient, structure: Structure, name: str, measure: FineMeasure) -> OtherResult:
     if structure is patient.body:
+        # A scan is often longer than the dose grid. `dose_beyond_grid` tells if that hides any high dose.
+        box = Occupancy(Grid.filling(patient.dose_grid.bounds_mm, np.inf), np.ones((1, 1, 1)))
+        covered = Intersection(Structure("dose grid", box), structure)
         limits = in_schedule(patient.protocol.body.hard_limits, patient.schedule)
-        goals = tuple(judge(goal, name, structure, patient.prescription_gy, measure, True) for goal in limits)
-        return OtherResult(
-            name, structure, measure.summary(structure, is_quick=True), goals=goals, rank="unsafe", is_body=True
-        )
+        limits = (as_tightened(patient, limit, structure) for limit in limits)
+        goals = tuple(judge(limit, name, covered, patient.prescription_gy, measure, True) for limit in limits)
+        return OtherResult(name, structure, measure.summary(structure, True), goals=goals, rank="unsafe", is_body=True)
     known = recognise(structure.name)
-    is_used = any(structure in drawn_in(part.region) for part in patient.parts)
-    for organ in () if is_used or (known and known.is_prv) else organs_resembled(structure.name):
-        tolerances = list(_unlimited(patient, organ, known.side if known else None))
+    for organ in _organs_to_hold(patient, structure):
+        tolerances = tolerances_of(organ, patient.protocol, patient.fractions)
         if tolerances and (known or tolerances[0].rank == "unsafe"):
             goals = tuple(judge(t.goal, name, structure, patient.prescription_gy, measure, True) for t in tolerances)
-            rank = tolerances[0].rank if known else "review"
-            return OtherResult(name, structure, measure.summary(structure), organ, known is not None, goals, rank)
+            is_certain = known is not None and not known.is_prv
+            is_second = known in [recognise(each.slot) for each in patient.organs]
+            rank = tolerances[0].rank if is_certain and not is_second else "review"
+            return OtherResult(name, structure, measure.summary(structure), organ, is_certain, goals, rank)
     organ = known and (f"{known.organ}_PRV" if known.is_prv else known.organ)
     return OtherResult(name, structure, measure.summary(structure, is_quick=known is None), organ)
 
 
-def _unlimited(patient: Patient, organ: str, side: str | None) -> Iterator[Tolerance]:
-    """The organ's tolerances, unless the protocol speaks for it and the planner has said which structure it is."""
-    settled = [each.slot for each in patient.organs] + [each.slot for each in patient.missing if each.is_ruled_out]
-    is_settled = any((known := recognise(slot)) and known.organ == organ and known.side == side for slot in settled)
-    if not is_settled:
-        yield from tolerances_of(organ, patient.protocol, patient.fractions)
+def _organs_to_hold(patient: Patient, structure: Structure) -> list[str]:
+    """The organs that the structure may be, less those that the planner has ruled out.
+
+    There are none if one of the protocol's organs is made from it, or if it is the PRV of an organ that is drawn too.
+    """
+    known = recognise(structure.name)
+    if any(structure in drawn_in(part.region) for part in patient.parts):
+        return []
+    if known and known.is_prv:
+        drawn = [*(each.name for each in patient.case.structures), *(each.slot for each in patient.organs)]
+        if replace(known, is_prv=False) in map(recognise, drawn):
+            return []
+    ruled_out = [recognise(each.slot) for each in patient.missing if each.is_ruled_out]
+    return [
+        organ for organ in organs_resembled(structure.name) if Recognised(organ, known and known.side) not in ruled_out
+    ]
 
 
-def tolerances_beside_goals(slot: str, protocol: Protocol, fractions: int) -> list[Tolerance]:
-    """For a critical organ that the protocol lists, but without any hard limit."""
-    known = recognise(slot)
-    tolerances = tolerances_of(known.organ, protocol, fractions) if known and not known.is_prv else []
-    return [tolerance for tolerance in tolerances if tolerance.rank == "unsafe"]
+def _holds_the_peak(metric: Metric) -> bool:
+    """Protocols state a maximum in volumes of up to 1 cc."""
+    return metric.is_maximum or (metric.kind == "D" and metric.argument_unit == "cc" and metric.argument <= 1)
+
+
+def tolerances_beside_limits(patient: Patient, organ: Organ) -> Iterator[Goal]:
+    """For a critical organ of the protocol whose maximum has no hard limit. A goal on the maximum may allow more."""
+    known, gy = recognise(organ.slot), patient.prescription_gy
+    if known is None or known.is_prv or any(_holds_the_peak(limit.rule.metric) for limit in organ.hard_limits):
+        return
+    own = [goal for goal in organ.goals if goal.rule.metric.is_maximum and not goal.table]
+    for tolerance in tolerances_of(known.organ, patient.protocol, patient.fractions):
+        if tolerance.rank == "unsafe":
+            yield max((tolerance.goal, *own), key=lambda goal: goal.rule.dose_gy(gy))

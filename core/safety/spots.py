@@ -8,11 +8,12 @@ from scipy import ndimage
 
 from ..grid import Array, Dose, Grid, Window
 from ..patient import Level, Patient
+from ..protocol.schema import Safety
 from ..structure import Intersection, Region, expand
 from .finding import Finding, Rank
 from .locating import locate, on_patient_grid
 
-POINT_CC = 0.03  # the volume that stands for a maximum
+POINT_CC = 0.025  # stands for a maximum: 0.03 cc, less so much that one voxel of 3 mm counts
 SPOT_CC = 1.0
 DEEP_SPOT_CC = 0.2
 FAR_MM = 20.0
@@ -84,21 +85,27 @@ def _ceilings(patient: Patient, grid: Grid, box: tuple[slice, ...]) -> Iterator[
     outside = tissue & ~in_targets
     if protocol.stereotactic:
         outside &= apart_mm > _STEREOTACTIC_RIM_MM
-    yield _Ceiling("unsafe", outside, "outside the targets", safety.outside_targets, top_gy, SPOT_CC)
+    beyond = "outside the targets"
+    yield _Ceiling("unsafe", outside, beyond, safety.outside_targets, top_gy, SPOT_CC)
     yield _Ceiling("unsafe", tissue, "", safety.hot_spot, top_gy, POINT_CC)
-    if not protocol.stereotactic and len(patient.levels) > 1:
+    if protocol.stereotactic:  # only the target may have a hot centre
+        yield _Ceiling("unsafe", outside, beyond, Safety().hot_spot, top_gy, POINT_CC)
+    elif len(patient.levels) > 1:
         clear = in_targets & (distance_mm(patient.nested_levels[0]) > protocol.targets.level_gap)
         yield _Ceiling("unsafe", clear, "in a lower dose level", safety.outside_targets, top_gy, SPOT_CC)
     yield _Ceiling("review", tissue, "", safety.hot_spot_review, top_gy, POINT_CC)
-    # A body contour may be cut short, or lack slices.
+    # A body contour may be cut short.
     yield _Ceiling("review", ~tissue, "outside the body contour", safety.outside_targets, top_gy, SPOT_CC)
     far = f"more than {FAR_MM:g} mm from the targets"
     yield _Ceiling("review", outside & (apart_mm > FAR_MM), far, safety.far_from_targets, top_gy, SPOT_CC)
-    if not protocol.stereotactic:
-        far = f"more than {FAR_MM:g} mm from the higher dose levels"
-        for level, higher in zip(patient.levels[1:], patient.nested_levels, strict=False):
-            zone = touched_by(level.whole.region) & (distance_mm(higher) > FAR_MM)
-            yield _Ceiling("review", zone, far, safety.lower_levels, level.prescription_gy, SPOT_CC)
+    far = f"more than {FAR_MM:g} mm from the higher dose levels"
+    for level, higher in zip(patient.levels[1:], patient.nested_levels, strict=False):
+        zone, own_gy = touched_by(level.whole.region) & (distance_mm(higher) > FAR_MM), level.prescription_gy
+        if protocol.stereotactic:
+            yield _Ceiling("unsafe", zone, far, safety.hot_spot, own_gy, POINT_CC)
+            yield _Ceiling("review", zone, far, safety.hot_spot_review, own_gy, POINT_CC)
+        else:
+            yield _Ceiling("review", zone, far, safety.lower_levels, own_gy, SPOT_CC)
 
 
 def _hot_spot(patient: Patient, ceiling: _Ceiling, grid: Grid, gy: Array, spot: Array) -> Finding:

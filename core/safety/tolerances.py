@@ -14,6 +14,7 @@ from ..protocol.schema import Goal, Protocol, in_schedule
 from .finding import Rank
 
 _STEREOTACTIC_FRACTIONS = (1, 3, 5)
+_MOST_LARGE_FRACTIONS = 12
 _ALPHA_BETA_GY = 2.0  # of nervous tissue; a higher one would allow more dose
 _MAXIMUM = parse_rule("D0.035cc <= 0 Gy")
 
@@ -40,8 +41,10 @@ def _table() -> dict[str, _Entry]:
 
 def tolerances_of(organ: str, protocol: Protocol, fractions: int) -> list[Tolerance]:
     """The protocol's own tolerances for the organ, by its TG-263 name, if it states any; otherwise the usual ones."""
-    if (own := protocol.safety.tolerances.get(organ)) is not None:
-        return [Tolerance(goal, "unsafe") for goal in in_schedule(own, protocol.schedule_for(fractions))]
+    stated = protocol.safety.tolerances.get(organ)
+    own = in_schedule(stated or (), protocol.schedule_for(fractions))
+    if own or stated == ():
+        return [Tolerance(goal, "unsafe") for goal in own]
     return usual_tolerances(organ, fractions)
 
 
@@ -59,14 +62,22 @@ def usual_tolerances(organ: str, fractions: int) -> list[Tolerance]:
         gy = float(np.interp(fractions, _STEREOTACTIC_FRACTIONS, entry.stereotactic))
         source = "AAPM TG-101" if fractions in _STEREOTACTIC_FRACTIONS else "AAPM TG-101, interpolated"
         return [_tolerance(_MAXIMUM, gy, source, rank)]
-    if (rule := entry.conventional) is None:
-        return []
+    rule, maximum = entry.conventional, []
+    if entry.stereotactic and fractions <= _MOST_LARGE_FRACTIONS and not (rule and rule.metric.is_maximum):
+        total_gy = entry.stereotactic[-1]
+        eqd2_gy = total_gy * (total_gy / _STEREOTACTIC_FRACTIONS[-1] + _ALPHA_BETA_GY) / (2 + _ALPHA_BETA_GY)
+        source = f"AAPM TG-101, {total_gy:g} Gy in 5 fractions converted with α/β = {_ALPHA_BETA_GY:g} Gy"
+        maximum = [_tolerance(_MAXIMUM, isoeffective_gy(eqd2_gy, fractions), source, rank)]
+    return [*maximum, _conventional(entry, rule, fractions, rank)] if rule else maximum
+
+
+def _conventional(entry: _Entry, rule: Rule, fractions: int, rank: Rank) -> Tolerance:
     gy, source = isoeffective_gy(rule.value, fractions), entry.source
     if gy >= rule.value:
-        return [_tolerance(rule, rule.value, source, rank)]
+        return _tolerance(rule, rule.value, source, rank)
     if entry.stereotactic and rule.metric == _MAXIMUM.metric and gy < entry.stereotactic[-1]:
-        return [_tolerance(rule, entry.stereotactic[-1], "AAPM TG-101 for 5 fractions", rank)]
-    return [_tolerance(rule, gy, f"{source}, {rule.value:g} Gy converted with α/β = {_ALPHA_BETA_GY:g} Gy", rank)]
+        return _tolerance(rule, entry.stereotactic[-1], "AAPM TG-101 for 5 fractions", rank)
+    return _tolerance(rule, gy, f"{source}, {rule.value:g} Gy converted with α/β = {_ALPHA_BETA_GY:g} Gy", rank)
 
 
 def isoeffective_gy(eqd2_gy: float, fractions: int) -> float:

@@ -64,6 +64,11 @@ normal_tissue: {high_dose: 100 %, low_dose: 30 %, distance: 15 mm, weight: 2}
 default_beams:  # for eligibility, before a plan exists
   vmat: [{gantry: 181 deg, arc: 358 deg}]
 
+safety:
+  tolerances:  # a central tumour may touch the bronchus
+    Bronchus:
+      - {rule: Max <= 105 %, schedule: 5-fractions, source: RTOG 0813}
+
 organs:
   SpinalCord:
     priority: critical
