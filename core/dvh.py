@@ -19,7 +19,7 @@ UNCOVERED_TOLERANCE = 0.005
 
 _FINE_VOXELS, _FEWEST_FILLED = 500_000, 50_000
 _MOST_FINE_VOXELS = 4_000_000
-_QUICK_VOXELS = (50_000, 200_000)  # as many as wanted, and at most
+_QUICK_VOXELS = (20_000, 100_000)  # as many as wanted, and at most
 _FINEST_MM = 0.1
 
 

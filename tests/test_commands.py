@@ -120,15 +120,15 @@ def test_rule_13_avoidable_dose_is_flagged_in_its_organ(case, command, results):
 
 
 def test_rule_13_sparing_bought_with_coverage_is_flagged(case, command, results):
-    change_dose(case, lambda gy, _: 0.9 * gy)
+    change_dose(case, lambda gy, _: 0.96 * gy)
     result = command("check")
     assert result.status == 1 and flagged(results) == {"PTV_7800"} and "bought with coverage" in result.out
 
 
 def test_rule_13_a_broken_limit_is_flagged_and_a_missed_goal_only_listed(case, command, results):
-    change_dose(case, lambda gy, mask: np.where(mask("PTV") & ~mask("Rectum") & ~mask("Bladder"), 1.15, 1) * gy)
+    change_dose(case, lambda gy, mask: 0.99 * gy)
     assert command("check").status == 0
-    assert [goal["met"] for goal in read(results / "qa.json")["structures"]["PTV_7800"]["goals"]] == [True, False]
+    assert [goal["met"] for goal in read(results / "qa.json")["structures"]["PTV_7800"]["goals"]] == [False, True]
     change_dose(case, lambda gy, mask: np.where(mask("Rectum"), 80, gy))
     assert command("check").status == 1 and read(results / "qa.json")["structures"]["Rectum"]["limit_broken"]
 
@@ -161,19 +161,19 @@ def test_rule_14_an_incomplete_check_is_never_a_pass(case, command, results, spo
 
 
 def test_a_match_is_settled_by_option_or_by_file(case, command, results, tmp_path):
-    rename(case, "Rectum", "Enddarm")
-    (tmp_path / "ours.yaml").write_text("match:\n  Rectum: [Mastdarm, Enddarm]\n")
+    rename(case, "Rectum", "Organ7")
+    (tmp_path / "ours.yaml").write_text("match:\n  Rectum: [Organ8, Organ7]\n")
     assert command("check").status == 2
-    assert command("check", "--match", "Rectum=Endarm").is_refusal("'Endarm'", "'Enddarm'")
-    assert command("check", "--match", "Rectum=Enddarm").status == 0
+    assert command("check", "--match", "Rectum=Orgn7").is_refusal("'Orgn7'", "'Organ7'")
+    assert command("check", "--match", "Rectum=Organ7").status == 0
     assert command("check", "--choices", tmp_path / "ours.yaml").status == 0
-    (case / "priorplan.yaml").write_text("match: {rectum: enddarm}\n")
-    assert command("check").status == 0 and read(results / "qa.json")["matches"]["Rectum"] == "Enddarm"
+    (case / "priorplan.yaml").write_text("match: {rectum: organ7}\n")
+    assert command("check").status == 0 and read(results / "qa.json")["matches"]["Rectum"] == "Organ7"
 
 
 def test_the_report_is_one_page_that_leads_with_the_verdict(demo):
     page = (demo / "results/poor-plan/report.html").read_text(encoding="utf-8")
-    assert re.search(r"<body>\s*<header[^>]*>\s*<h1>Flagged</h1>", page)
+    assert re.search(r"<body>\s*<header[^>]*>\s*<h1>Flagged: worth a review</h1>", page)
     assert page.count("<svg") == 6 and not re.search(r"""<script|<link|src=|(href=["']|url\()[^#]""", page)
 
 

@@ -284,7 +284,7 @@ def test_eligibility_needs_contours_and_a_typed_prescription_only(model_path, tm
     ask = ("eligibility", tmp_path / "new", "--model", model_path, "-o", tmp_path / "out", "--fractions", "39")
     assert run(*ask).is_refusal("prescription")
     assert "within reach: yes" in run(*ask, "--prescription", "PTV 78Gy=78Gy").out
-    rename(tmp_path / "new", "rectum", "Enddarm")
+    rename(tmp_path / "new", "rectum", "Organ7")
     assert "within reach: uncertain" in run(*ask, "--prescription", "PTV 78Gy=78Gy").out
 
 

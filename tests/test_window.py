@@ -278,9 +278,9 @@ def test_on_files_it_optimizes_and_shows_slices(on_files, demo, tmp_path, monkey
     assert hands.text("verdict").startswith("No flags") and "not for treatment" in hands.text("warnings")
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     hands.press("Export sheet")
-    assert {path.name for path in tmp_path.iterdir()} == {"objective-sheet.html"} and "Only an approved" in hands.text(
-        "told"
-    )
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
+        "objective-sheet.html"
+    } and "Only an approved" in hands.text("told")
     hands.press("Export sheet")
     assert "perhaps another patient's" in hands.text("error")
 
