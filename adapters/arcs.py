@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..core.case import Beam, Position
+from ..core.plan.case import Beam, Position
 
 
 @dataclass(frozen=True)

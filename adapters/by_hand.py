@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import count
 
-from ..core.case import Case
-from ..core.objective import Objective, derived
-from ..core.structure import Intersection, Margin, Minus, Region, Structure, Union
+from ..core.geometry.structure import Intersection, Margin, Minus, Region, Structure, Union
+from ..core.plan.case import Case
+from ..core.plan.objective import Objective, derived
 from .link.helper_names import LONGEST_NAME
 from .link.helpers import shortened
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ..core.case import Machine, machine_at
+from ..core.plan.case import Machine, machine_at
 
 MOST_IMAGING_MU = 10.5  # a megavoltage cone-beam scan has 5 or 10
 _IMAGING_NAME = re.compile(r"set[ _-]?up|cbct|(?<![a-z])(kv|drr|epid|portal|imaging|port ?film)(?![a-z])", re.I)

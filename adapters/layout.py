@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.grid import Array, Dose, Grid
-from ..core.limits import require_within
+from ..core.base.errors import InputError
+from ..core.base.input_limits import require_within
+from ..core.dosimetry.dose import Dose
+from ..core.geometry.grid import Array, Grid
 
 EVEN_MM = 0.02
 MOST_DOSE_GY = 5000.0

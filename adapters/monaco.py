@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.dvh import Dvh
-from ..core.objective import Objective
+from ..core.dosimetry.dvh import Dvh
+from ..core.plan.objective import Objective
 
 PARALLEL_POWER, _MOST_SERIAL_POWER = 4, 20
 _RMS_CGY = {"target": 70, "organ": 50, "patient": 60}  # the paper's Table 1

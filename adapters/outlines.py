@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..core.grid import Array
-from ..core.limits import require_within
-from ..core.slabs import Outline, Slices
-from ..core.structure import Contours, Role
+from ..core.base.input_limits import require_within
+from ..core.geometry.grid import Array
+from ..core.geometry.slice_thickness import Outline, Slices
+from ..core.geometry.structure import Contours, Role
 
 _ROLES: dict[str, Role] = {"EXTERNAL": "body", "PTV": "ptv", "CONTROL": "helper", "AVOIDANCE": "helper"}
 _FLAT_MM = 0.05

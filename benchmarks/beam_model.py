@@ -20,14 +20,15 @@ from priorplan.adapters.pyradplan.influence import influence_of
 from priorplan.adapters.pyradplan.objectives import target_mask, terms_of
 from priorplan.adapters.pyradplan.phantom import Field, Phantom
 from priorplan.adapters.pyradplan.solving import solve
-from priorplan.core.case import Beam
-from priorplan.core.grid import Array, Dose, Grid
-from priorplan.core.planning.beam_model import BeamModel, BeamSettings
-from priorplan.core.preparation import prepare
+from priorplan.core.anatomy.preparation import prepare
+from priorplan.core.dose_engine.beam_model import BeamModel, BeamSettings
+from priorplan.core.dosimetry.dose import Dose
+from priorplan.core.geometry.grid import Array, Grid
+from priorplan.core.geometry.structure import Occupancy, Region, Structure
+from priorplan.core.plan.case import Beam
 from priorplan.core.protocol.choices import Choices
-from priorplan.core.structure import Occupancy, Region, Structure
 from priorplan.core.workflow import objectives_for
-from priorplan.plugin.protocols import load_protocol
+from priorplan.plugin.inputs.protocols import load_protocol
 
 BEAMLET_MM = 10.0
 

@@ -26,13 +26,13 @@ from timing import PRIORPLAN, row, timed
 from priorplan.adapters.dicom.sources import find_cases
 from priorplan.adapters.dicom.synthetic import case_files
 from priorplan.adapters.dicom.system import DicomSystem
-from priorplan.core.case import Beam
-from priorplan.core.grid import Grid
-from priorplan.core.shapes import stack_of_ellipses
-from priorplan.core.storage import write_files
-from priorplan.core.structure import Contours, Structure, bounds_mm
+from priorplan.core.base.atomic_write import write_files
+from priorplan.core.geometry.grid import Grid
+from priorplan.core.geometry.shapes import stack_of_ellipses
+from priorplan.core.geometry.structure import Contours, Structure, bounds_mm
+from priorplan.core.plan.case import Beam
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from doubles.scenario import write_scenario
 from doubles.sites import Eclipse, RayStation, build_eclipse
 

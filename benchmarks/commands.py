@@ -16,14 +16,15 @@ import numpy as np
 from timing import PRIORPLAN, median_of, row, timed
 
 from priorplan.adapters.dicom.synthetic import case_files
-from priorplan.core.case import Case, Prescription
-from priorplan.core.grid import Dose, Grid
-from priorplan.core.shapes import cylinder, ellipsoid
-from priorplan.core.storage import write_files
-from priorplan.core.structure import Structure, bounds_mm
+from priorplan.core.base.atomic_write import write_files
+from priorplan.core.dosimetry.dose import Dose
+from priorplan.core.geometry.grid import Grid
+from priorplan.core.geometry.shapes import cylinder, ellipsoid
+from priorplan.core.geometry.structure import Structure, bounds_mm
+from priorplan.core.plan.case import Case, Prescription
 from priorplan.plugin import api
+from priorplan.plugin.commands.dvh import DEFAULT_METRICS
 from priorplan.plugin.demo.phantoms import prostate_phantom
-from priorplan.plugin.dvh_table import DEFAULT_METRICS
 
 
 def finely_drawn(structure: Structure) -> Structure:

@@ -20,18 +20,18 @@ from spots import SPOTS, spot_trials
 from timing import PRIORPLAN, median_of, row, timed
 from worse_plans import Degraded, Judged, added_dose_trials, replanning_trials
 
-from priorplan.core.methods import VoxelTrees
+from priorplan.core.anatomy.preparation import prepare
 from priorplan.core.methods.base import PriorPlan, no_progress
-from priorplan.core.model import Model
-from priorplan.core.model_file import load_model
-from priorplan.core.preparation import prepare
-from priorplan.core.training import Learner, train_model
-from priorplan.core.workflow import Forecast
-from priorplan.plugin.batch import Refusal, run_batch
-from priorplan.plugin.members import Exported, exported
-from priorplan.plugin.protocols import load_protocol
+from priorplan.core.methods.voxel_trees.method import VoxelTrees
+from priorplan.core.models.model import Model
+from priorplan.core.models.model_file import load_model
+from priorplan.core.models.training import Learner, train_model
+from priorplan.core.objectives.proposal import PlanProposal
+from priorplan.plugin.inputs.cases import Exported, exported
+from priorplan.plugin.inputs.choices import ChoiceSources
+from priorplan.plugin.inputs.protocols import load_protocol
 from priorplan.plugin.reports.case_json import prediction_json
-from priorplan.plugin.settling import Settled
+from priorplan.plugin.runtime.batch import Refusal, run_batch
 
 PROTOCOL = load_protocol("head-neck")
 DRAWS, SMALL_LIBRARY = 5, 20
@@ -136,7 +136,7 @@ class Studies:
         return f"{run.out}Training from DICOM: {run.seconds:.0f} s, {run.megabytes:.0f} MB in the largest process"
 
     def _members(self, split: str) -> list[Exported]:
-        return exported([self.dicom / split], Settled())
+        return exported([self.dicom / split], ChoiceSources())
 
     def _trials(self, job: Callable[[Exported, Model], dict]) -> dict[object, list[Judged]]:
         model = load_model(self.model)
@@ -150,7 +150,7 @@ class Studies:
             patient = prepare(member.open().read_case(), PROTOCOL, member.choices)
             for index, model in enumerate(models):
                 (folder := Path(out, str(index), member.name)).mkdir(parents=True)
-                forecast = Forecast(model, patient, model.predict(patient), (), ())
+                forecast = PlanProposal(model, patient, model.predict(patient), (), ())
                 (folder / "prediction.json").write_bytes(prediction_json(forecast))
 
         with TemporaryDirectory() as out:

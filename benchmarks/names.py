@@ -13,12 +13,12 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from priorplan.core.case import Case
-from priorplan.core.matching import GTV, match_structures
+from priorplan.core.anatomy.matching import GTV, match_structures
+from priorplan.core.geometry.shapes import ellipsoid
+from priorplan.core.geometry.structure import Structure
+from priorplan.core.plan.case import Case
 from priorplan.core.protocol.choices import Choices
-from priorplan.core.shapes import ellipsoid
-from priorplan.core.structure import Structure
-from priorplan.plugin.protocols import load_protocol
+from priorplan.plugin.inputs.protocols import load_protocol
 
 OUTCOMES = MATCHED, OFFERED, MISSED, WRONG, LEFT = "matched", "offered", "missed", "wrong", "rightly left"
 _SHAPE = ellipsoid(0, 10, 3)

@@ -13,10 +13,10 @@ from openkbp_scores import score
 from timing import PRIORPLAN, median_of, row, timed
 
 from priorplan.core import workflow
-from priorplan.core.methods import METHODS
-from priorplan.core.model_file import load_model
-from priorplan.plugin.members import exported
-from priorplan.plugin.settling import Settled
+from priorplan.core.methods.registry import METHODS
+from priorplan.core.models.model_file import load_model
+from priorplan.plugin.inputs.cases import exported
+from priorplan.plugin.inputs.choices import ChoiceSources
 
 WITH_DOSE = ("voxel-trees", "voxel-distance", "svdl-median")
 
@@ -24,7 +24,7 @@ WITH_DOSE = ("voxel-trees", "voxel-distance", "svdl-median")
 def seconds_to_predict(model_path: Path, cases: Path) -> float:
     """The slowest of ten cases, from contours in memory to objectives."""
     model, seconds = load_model(model_path), []
-    for member in exported([cases], Settled())[::4]:
+    for member in exported([cases], ChoiceSources())[::4]:
         case, start = member.open().read_case(), time.perf_counter()
         workflow.forecast(case, model, member.choices)
         seconds.append(time.perf_counter() - start)

@@ -21,10 +21,11 @@ from pydicom import dcmread
 
 from priorplan.adapters.dicom.synthetic import case_files
 from priorplan.adapters.dicom.writing import encode, item
-from priorplan.core.case import Beam, Case, Prescription
-from priorplan.core.grid import Array, Dose, Grid, Window
-from priorplan.core.storage import write_files
-from priorplan.core.structure import Contours, Structure
+from priorplan.core.base.atomic_write import write_files
+from priorplan.core.dosimetry.dose import Dose
+from priorplan.core.geometry.grid import Array, Grid, Window
+from priorplan.core.geometry.structure import Contours, Structure
+from priorplan.core.plan.case import Beam, Case, Prescription
 
 # The copy of the data set that docs/results.md was measured on lacks these.
 LEFT_OUT = ("pt_38", "pt_138", "pt_153", "pt_174")

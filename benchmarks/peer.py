@@ -23,7 +23,7 @@ print(time.perf_counter() - start)
 OURS = """
 import sys, time
 from pathlib import Path
-from priorplan.plugin.dvh_table import dvh
+from priorplan.plugin.commands.dvh import dvh
 start = time.perf_counter()
 dvh([Path(path) for path in sys.argv[1:]])
 print(time.perf_counter() - start)

@@ -45,7 +45,7 @@ def steps(window: Any, seen: dict[str, float]) -> Iterator[None]:
 def watch() -> None:
     from PySide6.QtCore import QTimer
 
-    from priorplan.plugin.window.frame import PlannerWindow
+    from priorplan.plugin.window.opening import PlannerWindow
 
     def shown(window: PlannerWindow, _: object) -> None:
         timer, work = QTimer(window), steps(window, {})

@@ -23,18 +23,18 @@ from timing import PRIORPLAN, row, timed
 
 from priorplan.adapters.pyradplan.system import BEAMLET_MM, pyradplan_engine
 from priorplan.core import workflow
-from priorplan.core.case import PlannedDose
-from priorplan.core.model_file import load_model
-from priorplan.core.planning.engine import BuiltIn, Engine
-from priorplan.core.preparation import prepare
+from priorplan.core.anatomy.preparation import prepare
+from priorplan.core.dose_engine.engine import BuiltIn, Engine
+from priorplan.core.models.model_file import load_model
+from priorplan.core.plan.case import PlannedDose
 from priorplan.core.protocol.choices import Choices
 from priorplan.core.replanning.arms import Arm
 from priorplan.core.replanning.scores import MEAN, Scores, normalized
 from priorplan.plugin.demo.flow import Phantom
 from priorplan.plugin.demo.phantoms import prostate_phantom
-from priorplan.plugin.members import exported
-from priorplan.plugin.protocols import load_protocol
-from priorplan.plugin.settling import Settled
+from priorplan.plugin.inputs.cases import exported
+from priorplan.plugin.inputs.choices import ChoiceSources
+from priorplan.plugin.inputs.protocols import load_protocol
 
 TUNED_FIXED = {"head-neck": "fixed:0.1:0.25", "prostate": "fixed:0.1"}  # on training cases
 FIRST_PHANTOM = 101  # the demo's library has the first twelve
@@ -109,7 +109,7 @@ def pareto(work: str, dicom: str, plans: str = "30") -> None:
     for library in libraries:
         timed(PRIORPLAN, "train", library, "-o", library.with_suffix(".model"))
     models, means_gy = [load_model(library.with_suffix(".model")) for library in libraries], defaultdict(list)
-    for member in exported(new, Settled()):
+    for member in exported(new, ChoiceSources()):
         patient = prepare(member.open().read_case(), models[0].protocol, member.choices)
         predictions = [model.predict(patient) for model in models]
         for organ in patient.organs:
@@ -121,7 +121,7 @@ def pareto(work: str, dicom: str, plans: str = "30") -> None:
 
 def speed(model: str, *cases: str) -> None:
     """CPU seconds on one thread, from objectives to dose. Each engine has run once before, to compile and import."""
-    loaded, members = load_model(Path(model)), exported([Path(case) for case in cases], Settled())
+    loaded, members = load_model(Path(model)), exported([Path(case) for case in cases], ChoiceSources())
     row("Case", "Engine", "First run (s)", "Again (s)", "Coverage", "Target D2", "Organ mean", "Organ goals met")
     for member in members:
         case = member.open().read_case()

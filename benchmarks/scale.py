@@ -16,11 +16,12 @@ from joblib import Parallel, delayed
 from timing import PRIORPLAN, Run, row, timed
 
 from priorplan.adapters.dicom.synthetic import case_files
-from priorplan.core.case import Beam, Case, Prescription
-from priorplan.core.grid import Dose, Grid
-from priorplan.core.shapes import cylinder, ellipsoid
-from priorplan.core.storage import write_files
-from priorplan.core.structure import Structure, bounds_mm
+from priorplan.core.base.atomic_write import write_files
+from priorplan.core.dosimetry.dose import Dose
+from priorplan.core.geometry.grid import Grid
+from priorplan.core.geometry.shapes import cylinder, ellipsoid
+from priorplan.core.geometry.structure import Structure, bounds_mm
+from priorplan.core.plan.case import Beam, Case, Prescription
 
 VOXEL_MM, DOSE_GY, CHANGED = 8.0, 78, 5
 

@@ -6,12 +6,13 @@ from zlib import crc32
 import numpy as np
 
 from priorplan.core import workflow
-from priorplan.core.grid import Array, Dose
-from priorplan.core.model import Model
-from priorplan.core.patient import Patient
-from priorplan.core.qa import check_dose
-from priorplan.core.safety.finding import Finding
-from priorplan.plugin.members import Exported
+from priorplan.core.anatomy.matched_case import MatchedCase
+from priorplan.core.dosimetry.dose import Dose
+from priorplan.core.geometry.grid import Array
+from priorplan.core.models.model import Model
+from priorplan.core.qa.check import check_dose
+from priorplan.core.qa.finding import Finding
+from priorplan.plugin.inputs.cases import Exported
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Spot:
 SPOTS = (Spot(3, 86, False), Spot(3, 90, True), Spot(2, 40, True))
 
 
-def with_spot(patient: Patient, dose: Dose, spot: Spot, random: np.random.Generator) -> tuple[Dose, Array]:
+def with_spot(patient: MatchedCase, dose: Dose, spot: Spot, random: np.random.Generator) -> tuple[Dose, Array]:
     """The spot is the voxels of its zone that lie nearest to a random one of them, whose position is returned too."""
     voxelizer, grid = patient.voxelizer, patient.grid
     zone = patient.in_body & dose.grid.covered(grid)

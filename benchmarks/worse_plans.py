@@ -6,19 +6,19 @@ from zlib import crc32
 import numpy as np
 
 from priorplan.core import workflow
-from priorplan.core.calibration import FALSE_ALARMS
-from priorplan.core.dvh import dvh_on_grid
-from priorplan.core.grid import Dose
+from priorplan.core.anatomy.matched_case import MatchedCase, Organ
+from priorplan.core.anatomy.preparation import prepare
+from priorplan.core.dosimetry.dose import Dose
+from priorplan.core.dosimetry.dvh import dvh_on_grid
+from priorplan.core.geometry.structure import Minus
 from priorplan.core.methods.base import Method, PriorPlan
-from priorplan.core.model import Model
-from priorplan.core.objective import Objective
-from priorplan.core.patient import Organ, Patient
-from priorplan.core.preparation import prepare
-from priorplan.core.protocol.schema import Protocol
-from priorplan.core.qa import excesses_of
-from priorplan.core.structure import Minus
-from priorplan.core.training import describe_plan
-from priorplan.plugin.members import Exported
+from priorplan.core.models.calibration import FALSE_ALARMS
+from priorplan.core.models.model import Model
+from priorplan.core.models.training import describe_plan
+from priorplan.core.plan.objective import Objective
+from priorplan.core.protocol.schema import ClinicalProtocol
+from priorplan.core.qa.check import excesses_of
+from priorplan.plugin.inputs.cases import Exported
 
 ADDED_GY = (0, 3, 5, 8)
 _REPLANNED_ORGANS = 2
@@ -34,7 +34,7 @@ class Judged:
     rise_gy: float = 0.0
 
 
-def with_dose_added(patient: Patient, dose: Dose, organ: Organ, gy: float) -> Dose:
+def with_dose_added(patient: MatchedCase, dose: Dose, organ: Organ, gy: float) -> Dose:
     """Evenly, where the organ lies in the body and outside the targets."""
     is_raised = (patient.voxelizer.share(Minus(organ.whole.region, patient.all_targets)) > 0) & patient.in_body
     return Dose(patient.grid, (dose.on(patient.grid).gy + gy * is_raised).astype(np.float32))
@@ -52,7 +52,7 @@ def _judged(forecast: workflow.Forecast, organ: Organ, dose: Dose) -> Judged:
     return Judged(organ.slot, planned.eud_gy(1), next(filter(is_flagged, FALSE_ALARMS[1:]), np.inf))
 
 
-def _in_body(patient: Patient) -> list[Organ]:
+def _in_body(patient: MatchedCase) -> list[Organ]:
     return [organ for organ in patient.organs if organ.optimized and patient.outside_body_share(organ.optimized) < 1]
 
 
@@ -101,7 +101,7 @@ class Degraded:
     def name(self) -> str:
         return self.member.name
 
-    def prior_plan(self, protocol: Protocol, method: type[Method]) -> tuple[PriorPlan, list[str]]:
+    def prior_plan(self, protocol: ClinicalProtocol, method: type[Method]) -> tuple[PriorPlan, list[str]]:
         """With the names of those organs."""
         system, random = self.member.open(), np.random.default_rng(self.seed)
         planned = system.read_dose()

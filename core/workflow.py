@@ -2,66 +2,41 @@
 
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from .advice import anatomy_notices, prediction_notices
-from .case import Case, PlannedDose
-from .dvh import Dvh
-from .errors import InputError, Notice
-from .findings import Check
-from .fine_measure import FineMeasure
-from .grid import Dose
+from .anatomy.matched_case import MatchedCase
+from .anatomy.preparation import prepare
+from .base.errors import InputError, Notice
+from .dosimetry.dose import Dose
+from .dosimetry.fine_measure import FineMeasure
 from .methods.base import Method, PriorPlan
-from .model import Model, PredictedDvh, Prediction
-from .objective import Objective
-from .organ_objectives import organ_objectives
-from .patient import Organ, Patient
-from .preparation import prepare
+from .models.model import Model, Prediction
+from .models.training import describe_plan
+from .objectives.feasibility import anatomy_notices, prediction_notices
+from .objectives.organs import organ_objectives
+from .objectives.proposal import PlanProposal
+from .objectives.targets import target_objectives
+from .plan.case import Case, PlannedDose
+from .plan.objective import Objective
+from .plan.planning_system import PlanningSystem, PlanSource
 from .protocol.choices import Choices
-from .protocol.schema import Protocol
-from .qa import check_dose
-from .system import PlanningSystem, PlanSource
-from .target_objectives import target_objectives
-from .training import describe_plan
+from .protocol.schema import ClinicalProtocol
+from .qa.check import check_dose
+from .qa.results import Check
 
 _JUST_UNDER, _USUAL_SCALING = 0.999, 1.05
 
 
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    """All that is known before optimizing. Serious notices come first."""
-
-    model: Model
-    patient: Patient
-    prediction: Prediction
-    objectives: tuple[Objective, ...]
-    notices: tuple[Notice, ...]
-    lower_by: Model | None = None  # a second model, whose prediction stands for each organ where it is lower
-
-    def learned_for(self, organ: Organ) -> PredictedDvh | None:
-        """Of the region that is optimized, if the organ's objectives stem from a prediction."""
-        dvh = organ.optimized and self.prediction.dvhs[organ.optimized]
-        return dvh if dvh and dvh.is_learned and organ.is_spared else None
-
-    def predicted_for(self, objective: Objective) -> PredictedDvh:
-        return next(dvh for part, dvh in self.prediction.dvhs.items() if part.name == objective.structure)
-
-    def aimed_at(self, objective: Objective, with_push: bool = True) -> Dvh:
-        """The curve that a predicted objective stems from, times its alpha. A pushed one is not meant to be reached."""
-        push = 1 if with_push else objective.push
-        return Dvh.from_curve(self.predicted_for(objective).dose_gy * (objective.alpha or 1) / push)
-
-
 def read_prior_plan(
-    name: str, system: PlanSource, protocol: Protocol, choices: Choices, method: type[Method] | None
+    name: str, system: PlanSource, protocol: ClinicalProtocol, choices: Choices, method: type[Method] | None
 ) -> PriorPlan:
     case, planned = system.read_case(), system.read_dose()
     return describe_plan(name, prepare(case, protocol, choices, planned.dose), planned, method)
 
 
-def objectives_for(patient: Patient, prediction: Prediction | None) -> tuple[Objective, ...]:
+def objectives_for(patient: MatchedCase, prediction: Prediction | None) -> tuple[Objective, ...]:
     """Without a prediction, the protocol's fixed objectives."""
     organs = [objective for organ in patient.organs for objective in organ_objectives(patient, organ, prediction)]
     return (*target_objectives(patient), *organs)
@@ -75,7 +50,7 @@ def forecast(
     fixed_objectives: bool = False,
     any_regime: bool = False,
     default_beams: bool = False,
-) -> Forecast:
+) -> PlanProposal:
     """With `default_beams`, the protocol's take the place of the plan's."""
     if default_beams:
         case = replace(case, beams=(), radiation="photon")
@@ -89,20 +64,23 @@ def forecast(
         prediction = replace(prediction, make_dose=cache(prediction.make_dose))
     notices = [*patient.notices, *prediction_notices(patient, prediction), *anatomy_notices(patient)]
     objectives = objectives_for(patient, None if fixed_objectives else prediction)
-    return Forecast(
+    return PlanProposal(
         model, patient, prediction, objectives, tuple(sorted(notices, key=lambda notice: not notice.serious))
     )
 
 
 def apply(
-    system: PlanningSystem, forecast: Forecast, replacing: Collection[int] = (), about: Mapping[str, Any] | None = None
+    system: PlanningSystem,
+    forecast: PlanProposal,
+    replacing: Collection[int] = (),
+    about: Mapping[str, Any] | None = None,
 ) -> tuple[Notice, ...]:
     if refusal := why_not_applied(system, forecast):
         raise InputError(refusal)
     return system.write_objectives(forecast.objectives, forecast.patient.body, replacing, about)
 
 
-def why_not_applied(system: PlanningSystem, forecast: Forecast) -> str | None:
+def why_not_applied(system: PlanningSystem, forecast: PlanProposal) -> str | None:
     if system.is_clinical and forecast.model.state != "approved":
         return "Only an approved model may write to a clinical plan. See: priorplan model approve --help"
     if forecast.patient.case.radiation != "photon":
@@ -110,7 +88,7 @@ def why_not_applied(system: PlanningSystem, forecast: Forecast) -> str | None:
     return None
 
 
-def optimize(system: PlanningSystem, patient: Patient) -> tuple[Notice, ...]:
+def optimize(system: PlanningSystem, patient: MatchedCase) -> tuple[Notice, ...]:
     """One pass, then the protocol's normalization as far as the limits of critical organs allow."""
     system.optimize()
     if system.is_clinical:
@@ -120,7 +98,7 @@ def optimize(system: PlanningSystem, patient: Patient) -> tuple[Notice, ...]:
     return notices
 
 
-def normalization(patient: Patient, dose: Dose) -> tuple[float, tuple[Notice, ...]]:
+def normalization(patient: MatchedCase, dose: Dose) -> tuple[float, tuple[Notice, ...]]:
     """The factor for the dose, and a warning if a critical organ holds it back."""
     measure, rule = FineMeasure(dose), patient.protocol.normalization
     achieved = measure.value(rule.metric, patient.levels[0].whole.region, patient.prescription_gy)
@@ -141,11 +119,11 @@ def normalization(patient: Patient, dose: Dose) -> tuple[float, tuple[Notice, ..
     return factor, notices
 
 
-def check(system: PlanSource, forecast: Forecast) -> Check:
+def check(system: PlanSource, forecast: PlanProposal) -> Check:
     return check_dose(forecast.patient, forecast.prediction, dose_of(system, forecast.patient), forecast.model.method)
 
 
-def dose_of(system: PlanSource, patient: Patient) -> PlannedDose:
+def dose_of(system: PlanSource, patient: MatchedCase) -> PlannedDose:
     planned = system.read_dose()
     if planned.dose.grid != patient.dose_grid:
         raise InputError("The dose is on another grid than the plan had when it was read. Read the plan again.")

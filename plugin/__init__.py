@@ -1,4 +1,7 @@
-"""What people touch: the command line, the Python interface, reports and the demo."""
+"""What people touch: the command line, the Python interface, the window, reports and the demo.
+
+It does no dosimetry. `api`, `cli` and `button` are the three ways in.
+"""
 
 import os
 

@@ -8,20 +8,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError
+from ..core.base.errors import InputError
 from ..core.library.entry import Selection
 from ..core.methods.base import no_progress
-from ..core.model_file import load_model
-from ..core.names import listed
-from . import dvh_table, library_filling, training
-from .batch import Refusal, run_batch, tell_nobody
-from .cohort import RECORD
-from .engines import EngineChoice
-from .jobs import Jobs, Outcome, rows_of
-from .members import Exported, exported, find_members
-from .model_output import new_model
+from ..core.models.model_file import load_model
+from ..core.naming.names import listed
+from .commands import dvh as dvh_table
+from .commands import library_add as library_filling
+from .commands import train as training
+from .commands.jobs import Jobs, Outcome, rows_of
+from .commands.model_output import new_model
+from .inputs.cases import Exported, exported, find_members
+from .inputs.choices import ChoiceSources
+from .inputs.engines import EngineChoice
 from .reports.cohort import record_cohort
-from .settling import Settled
+from .reports.cohort_record import RECORD
+from .runtime.batch import Refusal, run_batch, tell_nobody
 
 __all__ = [
     "Choices",
@@ -67,11 +69,11 @@ def _as_options(pairs: Mapping[str, object]) -> list[str]:
     return [f"{key}={value}" for key, value in pairs.items()]
 
 
-def _settled(choices: Choices | None) -> Settled:
+def _settled(choices: Choices | None) -> ChoiceSources:
     own = choices or Choices()
     if own.fractions is not None and not (isinstance(own.fractions, int) and own.fractions > 0):
         raise InputError(f"The number of fractions cannot be {own.fractions!r}.")
-    return Settled(_as_options(own.match), _as_options(own.prescription), own.fractions, None, own.not_spared)
+    return ChoiceSources(_as_options(own.match), _as_options(own.prescription), own.fractions, None, own.not_spared)
 
 
 def _passed_over(refusals: Sequence[Refusal]) -> dict[str, str]:

@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING
 from ..adapters.link.channel import Pipes
 
 if TYPE_CHECKING:
-    from .clinic.sitting import Sitting
+    from .session.planning_session import PlanningSession
 
 
-def _sitting(pipes: Pipes, folder: Path) -> "Sitting":
+def _sitting(pipes: Pipes, folder: Path) -> "PlanningSession":
     from ..adapters.link.system import LinkedSystem
-    from .clinic.site import Site
-    from .clinic.sitting import Sitting
+    from .installation.site import Site
+    from .session.planning_session import PlanningSession
 
     site = Site.open(folder)
     system = LinkedSystem(pipes, site.records)
-    return Sitting(system, site.models, system.measure, site, system.records)
+    return PlanningSession(system, site.models, system.measure, site, system.records)
 
 
 def main(task: str) -> None:
     pipes, site = Pipes.inherited(), Path(os.environ["PRIORPLAN_SITE"])
     if task == "plan":
         pipes.send_ahead("hello", "plan", "structures")  # the planning system reads while Python imports
-    from .window import frame
+    from .window import frame, opening
 
     application = frame.application(site)
     if task == "plan":
-        window = frame.PlannerWindow(lambda: _sitting(pipes, site))
+        window = opening.PlannerWindow(lambda: _sitting(pipes, site))
     else:
         from .window.harvesting import HarvestWindow
 

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, settings
 from openkbp_to_dicom import LEFT_OUT
 from running import SHARED_DATA, Result, run
 
-from priorplan.core.model_file import load_model
+from priorplan.core.models.model_file import load_model
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 # Two workers share the cores, and a thread that spins would hold one up.

@@ -2,7 +2,7 @@
 
 from pydicom.dataset import Dataset
 
-from ...core.case import Machine
+from ...core.plan.case import Machine
 from ..delivery import is_named_for_imaging, machine_named
 
 _SET_UP = ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM", "VERIFICATION")

@@ -9,8 +9,8 @@ from pydicom.dataset import Dataset
 from pydicom.encaps import generate_frames
 from pydicom.filereader import read_dataset, read_preamble
 
-from ...core.errors import InputError
-from ...core.limits import LIMITS
+from ...core.base.errors import InputError
+from ...core.base.input_limits import LIMITS
 
 _ANY_RATIO_BYTES, _MOST_RATIO = 100_000_000, 20
 _CHUNK_BYTES = 1 << 20

@@ -7,8 +7,8 @@ import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
 
-from ...core.errors import InputError
-from ...core.grid import Array, Grid
+from ...core.base.errors import InputError
+from ...core.geometry.grid import Array, Grid
 from ..layout import Layout
 from .export import Export
 from .files import modality_of, read_file, reading

@@ -3,8 +3,9 @@
 import numpy as np
 from pydicom.dataset import Dataset
 
-from ...core.errors import InputError
-from ...core.grid import Dose, Grid
+from ...core.base.errors import InputError
+from ...core.dosimetry.dose import Dose
+from ...core.geometry.grid import Grid
 from ..layout import EVEN_MM, Layout, refuse_too_large
 from .files import RtFile, reading
 

@@ -3,9 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
-from ...core.case import Case, PlannedDose
-from ...core.errors import InputError, Notice
-from ...core.grid import Dose
+from ...core.base.errors import InputError, Notice
+from ...core.dosimetry.dose import Dose
+from ...core.plan.case import Case, PlannedDose
 from .dose import PLAN_REFERENCE, beam_numbers, is_sum_of_plans, is_zero, read_dose, read_grid
 from .files import DOSE, PLAN, STRUCTURES, RtFile, identify, names
 from .plan import Course, read_beams, read_course, read_delivery, treatment_beam_numbers

@@ -14,8 +14,8 @@ from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_partial
 
-from ...core.errors import InputError
-from ...core.limits import require_within
+from ...core.base.errors import InputError
+from ...core.base.input_limits import require_within
 from .compression import require_small_when_decoded, require_small_when_inflated
 
 STRUCTURES, PLAN, DOSE = "structure set", "plan", "dose"

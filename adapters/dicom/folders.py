@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.storage import real_path
+from ...core.base.atomic_write import real_path
 
 _OF_THE_SYSTEM = ("lost+found", "System Volume Information", "$RECYCLE.BIN")  # a drive's own, and closed to users
 

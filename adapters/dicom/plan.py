@@ -7,10 +7,10 @@ from typing import cast, get_args
 
 from pydicom.dataset import Dataset
 
-from ...core.case import Beam, Machine, Position, Prescription
-from ...core.errors import InputError
-from ...core.matching import named
-from ...core.structure import Structure
+from ...core.anatomy.matching import named
+from ...core.base.errors import InputError
+from ...core.geometry.structure import Structure
+from ...core.plan.case import Beam, Machine, Position, Prescription
 from ..arcs import ControlPoint, beams_of
 from .beams import all_beams, is_conformal, machine_of, metersets, treatment_beams
 from .files import RtFile, reading

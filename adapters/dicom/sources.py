@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from .files import STRUCTURES, identify
 from .folders import Folder, walk
 

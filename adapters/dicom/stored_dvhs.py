@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from ...core.analysis.self_test import Measure
-from ...core.grid import Array
+from ...core.commissioning.dvh_crosscheck import Measure
+from ...core.geometry.grid import Array
 from .export import Export
 from .files import reading
 

@@ -6,10 +6,10 @@ import numpy as np
 from pydicom.dataset import Dataset
 from pydicom.tag import BaseTag
 
-from ...core.case import UNREADABLE
-from ...core.limits import require_within
-from ...core.slabs import Outline, Slices
-from ...core.structure import Role, Structure
+from ...core.base.input_limits import require_within
+from ...core.geometry.slice_thickness import Outline, Slices
+from ...core.geometry.structure import Role, Structure
+from ...core.plan.case import UNREADABLE
 from ..outlines import axial_outlines, contours_of, role_of
 from .files import RtFile, reading
 

@@ -6,9 +6,10 @@ from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.tag import Tag
 
-from ...core.case import Beam, Case
-from ...core.grid import Array, Dose
-from ...core.structure import Contours, Structure
+from ...core.dosimetry.dose import Dose
+from ...core.geometry.grid import Array
+from ...core.geometry.structure import Contours, Structure
+from ...core.plan.case import Beam, Case
 from .writing import decimals, dose_file, encode, instance, item, new_uid, reference_to
 
 _INTERPRETED_TYPES = {"body": "EXTERNAL", "ptv": "PTV", "helper": "CONTROL", "other": "ORGAN"}

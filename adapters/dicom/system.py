@@ -7,13 +7,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...core.case import Case, PlannedDose
-from ...core.errors import InputError, Notice
-from ...core.grid import Dose
-from ...core.objective import Objective
-from ...core.planning.engine import BuiltIn, Engine
-from ...core.structure import Structure
-from ...core.system import Standing
+from ...core.base.errors import InputError, Notice
+from ...core.dose_engine.engine import BuiltIn, Engine
+from ...core.dosimetry.dose import Dose
+from ...core.geometry.structure import Structure
+from ...core.plan.case import Case, PlannedDose
+from ...core.plan.objective import Objective
+from ...core.plan.planning_system import PlanObjectives
 from .export import Export
 from .files import reading
 from .sources import Source
@@ -57,10 +57,10 @@ class DicomSystem:
     def objectives(self) -> tuple[Objective, ...]:
         return self._written[-1][0] if self._written else ()
 
-    def standing(self, objectives: Sequence[Objective]) -> Standing:
+    def standing(self, objectives: Sequence[Objective]) -> PlanObjectives:
         listed = tuple(f"{o.structure} {o.label}: {o.dose_gy:.2f} Gy" for o in self.objectives)
         applied_with = self._written[-1][2] if self._written else {}
-        return Standing(listed, can_undo=bool(self._written), applied_with=applied_with)
+        return PlanObjectives(listed, can_undo=bool(self._written), applied_with=applied_with)
 
     def write_objectives(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
-from ...core.grid import Dose
+from ...core.dosimetry.dose import Dose
 
 Origin = Literal["estimate in water", "pyRadPlan in water", "pyRadPlan on the CT"]
 TRIAL_COMMENTS = {origin: f"priorplan {origin}. NOT FOR TREATMENT" for origin in get_args(Origin)}

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 
 PLUGIN, READ_ONLY_PLUGIN = "priorplan.esapi.dll", "priorplan-read-only.esapi.dll"
 ASSEMBLIES = ("VMS.TPS.Common.Model.API.dll", "VMS.TPS.Common.Model.Types.dll")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import sqrt
 
-from ...core.errors import InputError
-from ...core.objective import Objective
+from ...core.base.errors import InputError
+from ...core.plan.objective import Objective
 from ..link.native import Dialect, Native
 
 MOST_PRIORITY = 1000

@@ -7,9 +7,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from ...core.errors import InputError
-from ...core.objective import Objective
-from ...core.workflow import Forecast, objectives_for
+from ...core.base.errors import InputError
+from ...core.objectives.proposal import PlanProposal
+from ...core.plan.objective import Objective
+from ...core.workflow import objectives_for
 from ..by_hand import names_in_plan
 from ..link.native import Native
 from .objectives import natives, priorities
@@ -32,7 +33,7 @@ def _add(parent: Element, tag: str, children: Mapping[str, object], **attributes
     return element
 
 
-def objective_template(forecast: Forecast, now: datetime) -> bytes:
+def objective_template(forecast: PlanProposal, now: datetime) -> bytes:
     """An organ's predicted DVH points become one line through the whole predicted curve."""
     objectives, case = forecast.objectives, forecast.patient.case
     names, ranks = names_in_plan(objectives, case), priorities(objectives)
@@ -68,7 +69,7 @@ def objective_template(forecast: Forecast, now: datetime) -> bytes:
     return tostring(root, "utf-8", xml_declaration=True)
 
 
-def _is_on_line(objective: Objective, forecast: Forecast) -> bool:
+def _is_on_line(objective: Objective, forecast: PlanProposal) -> bool:
     """Not if the planner or a limit has changed or dropped one of the organ's points, or the curve is a filling."""
 
     def points(objectives: Sequence[Objective]) -> list[Objective]:

@@ -9,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from ..link import frames
 from ..link.channel import Channel, Reply
 from .building import ASSEMBLIES

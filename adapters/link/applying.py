@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from hashlib import sha256
 from math import isclose
 
-from ...core.errors import InputError, Notice
-from ...core.names import compact, mentions
-from ...core.objective import Objective, derived
-from ...core.structure import recipe
-from ...core.system import Competitor
+from ...core.base.errors import InputError, Notice
+from ...core.geometry.structure import recipe
+from ...core.naming.names import compact, mentions
+from ...core.plan.objective import Objective, derived
+from ...core.plan.planning_system import Competitor
 from .helper_names import is_helper
 from .helpers import candidate_names, sources, steps_for
 from .journal import Edit, Journal

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-from ...core.case import Beam, Case, Position
-from ...core.errors import InputError
+from ...core.base.errors import InputError
+from ...core.plan.case import Beam, Case, Position
 from ..arcs import ControlPoint, beams_of
 from ..delivery import MOST_IMAGING_MU, is_named_for_imaging, machine_named
 from .messages import Plan, StatedBeam

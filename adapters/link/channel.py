@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any, Self
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import frames
 
 Reply = tuple[dict[str, Any], bytes]

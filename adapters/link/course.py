@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ...core.errors import InputError, Notice
+from ...core.base.errors import InputError, Notice
 from ...core.library.entry import BOOST, marks_in_label
-from ...core.names import listed
+from ...core.naming.names import listed
 from .messages import Plan
 
 _INTEGRATED = re.compile(r"(?<![a-z])sib(?![a-z])|simult|integr", re.IGNORECASE)

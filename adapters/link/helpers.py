@@ -7,8 +7,8 @@ from hashlib import sha256
 from itertools import count
 from typing import Literal
 
-from ...core.record import Record
-from ...core.structure import Intersection, Margin, Minus, Region, Structure, Union
+from ...core.base.json_model import Record
+from ...core.geometry.structure import Intersection, Margin, Minus, Region, Structure, Union
 from .helper_names import LETTERS, LONGEST_NAME
 
 

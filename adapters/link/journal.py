@@ -7,8 +7,8 @@ objectives as they stand.
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from ...core.record import Record
-from ...core.records import Event, PlanRecords
+from ...core.audit.audit_log import Event, PlanRecords
+from ...core.base.json_model import Record
 from .helper_names import is_helper
 from .helpers import Step
 from .native import Native, beyond, found_in, without

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
-from ...core.record import Record
+from ...core.base.json_model import Record
 from .channel import Channel
 from .native import Native
 

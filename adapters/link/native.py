@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ...core.objective import Objective
-from ...core.record import Record
+from ...core.base.json_model import Record
+from ...core.plan.objective import Objective
 
 # How each value is shown, and by how much a planning system may round it.
 _VALUES = {

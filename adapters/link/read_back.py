@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...core.dvh import fine_grid
-from ...core.errors import InputError, Notice
-from ...core.grid import Grid
-from ...core.structure import Intersection, Margin, Minus, Region, Structure, Union, expand
-from ...core.voxels import Voxelizer
+from ...core.base.errors import InputError, Notice
+from ...core.dosimetry.dvh import fine_grid
+from ...core.geometry.grid import Grid
+from ...core.geometry.structure import Intersection, Margin, Minus, Region, Structure, Union, expand
+from ...core.geometry.voxels import Voxelizer
 
 _ANY_GRID = Grid.of(0, 1000, (1, 1, 1))
 _MARGIN_SLACK_MM = 1.0  # systems differ by this much in a margin, which can double a thin rim

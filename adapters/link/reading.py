@@ -9,12 +9,12 @@ from math import prod
 
 import numpy as np
 
-from ...core.case import UNREADABLE, Case, PlannedDose, Prescription
-from ...core.errors import InputError, Notice
-from ...core.grid import Grid
-from ...core.limits import require_within
-from ...core.slabs import Slices
-from ...core.structure import Contours, Occupancy, Structure
+from ...core.base.errors import InputError, Notice
+from ...core.base.input_limits import require_within
+from ...core.geometry.grid import Grid
+from ...core.geometry.slice_thickness import Slices
+from ...core.geometry.structure import Contours, Occupancy, Structure
+from ...core.plan.case import UNREADABLE, Case, PlannedDose, Prescription
 from ..layout import Layout, refuse_too_large
 from ..outlines import axial_outlines, contours_of, require_small_box, role_of
 from . import messages

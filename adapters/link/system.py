@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from ...core.case import Case, PlannedDose
-from ...core.errors import InputError, Notice
-from ...core.names import listed
-from ...core.objective import Objective
-from ...core.records import PlanRecords
-from ...core.structure import Structure
-from ...core.system import Standing
+from ...core.audit.audit_log import PlanRecords
+from ...core.base.errors import InputError, Notice
+from ...core.geometry.structure import Structure
+from ...core.naming.names import listed
+from ...core.plan.case import Case, PlannedDose
+from ...core.plan.objective import Objective
+from ...core.plan.planning_system import PlanObjectives
 from ..eclipse.objectives import ECLIPSE
 from ..raystation.objectives import RAYSTATION
 from . import messages
@@ -93,12 +93,12 @@ class LinkedSystem(LinkedPlan):
             raise InputError("Another patient or plan is open now. Close this window, and click again.")
         self._state, self._reading = self._list(), earlier.renewed_by(now)
 
-    def standing(self, objectives: Sequence[Objective]) -> Standing:
+    def standing(self, objectives: Sequence[Objective]) -> PlanObjectives:
         state, all_listed = self._state, tuple(map(str, self._state.objectives))
         try:
             journal = Journal(self.records, state.objectives)
         except InputError as error:
-            return Standing(listed=all_listed, locked=f"{error} Nothing is written without a record.")
+            return PlanObjectives(listed=all_listed, locked=f"{error} Nothing is written without a record.")
         notices = ()
         if (name := journal.unfinished()) and (left := differences(journal.changes[name].before, state.objectives)):
             is_whole = not differences(journal.changes[name].after, state.objectives)
@@ -107,7 +107,7 @@ class LinkedSystem(LinkedPlan):
         found, in_force = tuple(competitors(objectives, state, journal)), journal.in_force(state.objectives)
         about = journal.about(in_force) if in_force else {}
         locked = state.locked or self._why_not_whole
-        return Standing(all_listed, found, in_force is not None, locked, notices, about)
+        return PlanObjectives(all_listed, found, in_force is not None, locked, notices, about)
 
     def write_objectives(
         self,

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.case import Case
-from ...core.grid import Dose
-from ...core.objective import Objective
-from ...core.preparation import dose_grid_for
-from ...core.structure import Structure
+from ...core.anatomy.preparation import dose_grid_for
+from ...core.dosimetry.dose import Dose
+from ...core.geometry.structure import Structure
+from ...core.plan.case import Case
+from ...core.plan.objective import Objective
 from ..dicom.ct import Scan
 from .influence import Influence, influence_of
 from .objectives import target_mask, terms_of

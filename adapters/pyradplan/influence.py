@@ -18,8 +18,8 @@ from pyRadPlan.stf import SteeringInformation, validate_stf
 from pyRadPlan.stf.generators import get_generator
 from scipy.sparse import csc_array
 
-from ...core.grid import Array
-from ...core.storage import write_file
+from ...core.base.atomic_write import write_file
+from ...core.geometry.grid import Array
 from .phantom import Field, Phantom
 
 _NUMBERING = ("beam_num", "ray_num", "bixel_num")

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from pyRadPlan.optimization import objectives as native
 
-from ...core.dvh import Dvh, dvh_fine
-from ...core.grid import Array, Dose
-from ...core.objective import LIMIT_HEADROOM, Objective
-from ...core.planning.fluence import thin_out
-from ...core.planning.optimizer import BROKEN_ABOVE, between_voxels, ceiling
-from ...core.structure import Region, bounds_mm, unite
+from ...core.dose_engine.fluence import thin_out
+from ...core.dose_engine.optimizer import BROKEN_ABOVE, between_voxels, ceiling
+from ...core.dosimetry.dose import Dose
+from ...core.dosimetry.dvh import Dvh, dvh_fine
+from ...core.geometry.grid import Array
+from ...core.geometry.structure import Region, bounds_mm, unite
+from ...core.plan.objective import LIMIT_HEADROOM, Objective
 from .functions import AboveCeiling, BetweenVoxels, MaxEud
 from .phantom import Phantom
 

@@ -10,11 +10,12 @@ import SimpleITK as sitk
 from pyRadPlan.cst import StructureSet, create_voi
 from pyRadPlan.ct import CT, create_ct
 
-from ...core.case import Beam
-from ...core.grid import Array, Dose, Grid
-from ...core.planning.geometry import sample_views
-from ...core.structure import Region, bounds_mm
-from ...core.voxels import Voxelizer
+from ...core.dose_engine.beam_geometry import sample_views
+from ...core.dosimetry.dose import Dose
+from ...core.geometry.grid import Array, Grid
+from ...core.geometry.structure import Region, bounds_mm
+from ...core.geometry.voxels import Voxelizer
+from ...core.plan.case import Beam
 
 AIR_HU, ARC_STEP_DEG = -1000.0, 20.0
 _MOST_VOXELS = 1_500_000

@@ -7,9 +7,10 @@ import numpy as np
 from pyRadPlan.optimization.problems import get_problem_from_pln
 from pyRadPlan.optimization.solvers import OptimizerSciPy
 
-from ...core.errors import InputError
-from ...core.grid import Array, Dose
-from ...core.planning.optimizer import FURTHER_ROUNDS
+from ...core.base.errors import InputError
+from ...core.dose_engine.optimizer import FURTHER_ROUNDS
+from ...core.dosimetry.dose import Dose
+from ...core.geometry.grid import Array
 from .influence import Influence, photon_plan
 from .objectives import Term
 from .phantom import Phantom

@@ -5,9 +5,9 @@ from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from ...core.case import Case
-from ...core.errors import InputError, Notice
-from ...core.planning.engine import Engine
+from ...core.base.errors import InputError, Notice
+from ...core.dose_engine.engine import Engine
+from ...core.plan.case import Case
 from ..dicom.ct import Scan, find_scan
 from ..dicom.sources import Source
 from ..dicom.system import DicomSystem

@@ -7,7 +7,7 @@ With 78 Gy as top, weight 30 at 26 Gy becomes 3.33.
 
 from collections.abc import Mapping, Sequence
 
-from ...core.objective import Objective
+from ...core.plan.objective import Objective
 from ..link.native import Dialect, Native
 
 _KINDS = {

@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from ..errors import InputError
-from ..protocol.schema import Protocol
+from ..base.errors import InputError
+from ..protocol.schema import ClinicalProtocol
 from .entry import REPLAN, Entry
 
 FORMAT = 2  # its cases say which machine they are for; a library of format 1 becomes one when it gets such a case
@@ -39,10 +39,10 @@ class Catalogue:
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise InputError(f"Library {root} has format {version}, from a newer priorplan. Upgrade.")
             settings = dict(database.execute("SELECT key, value FROM settings").fetchall())
-        self.protocol, self._salt = Protocol.model_validate(json.loads(settings["protocol"])), settings["salt"]
+        self.protocol, self._salt = ClinicalProtocol.model_validate(json.loads(settings["protocol"])), settings["salt"]
 
     @classmethod
-    def create(cls, root: Path, protocol: Protocol) -> Self:
+    def create(cls, root: Path, protocol: ClinicalProtocol) -> Self:
         """Of two processes that start a library at once, the first sets it up and both use it."""
         ours = (FILE, "cases", "cache", ".")
         if root.exists() and not (root.is_dir() and all(path.name.startswith(ours) for path in root.iterdir())):

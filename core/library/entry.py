@@ -9,10 +9,10 @@ from typing import Self
 
 from pydantic import Field
 
-from ..errors import InputError
-from ..names import same_name
+from ..base.errors import InputError
+from ..base.json_model import Record
+from ..naming.names import same_name
 from ..protocol.choices import Choices
-from ..record import Record
 
 TAGS = ("technique", "kind", "planner", "date", "algorithm")
 KINDS = ("clinical", "pareto")

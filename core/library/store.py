@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
 
-from ..case import Case, PlannedDose
-from ..dvh import Dvh
-from ..errors import InputError
-from ..geometry import RECIPE
-from ..matching import match_structures, spellings
+from ..anatomy.matched_case import MatchedCase
+from ..anatomy.matching import match_structures, spellings
+from ..anatomy.ovh import RECIPE
+from ..anatomy.preparation import prepare
+from ..anatomy.targets import TargetSearch
+from ..base.atomic_write import write_file
+from ..base.errors import InputError
+from ..dosimetry.dvh import Dvh
 from ..methods.base import Method, PriorPlan
-from ..names import compact, mentions
-from ..patient import Patient
-from ..preparation import prepare
+from ..models.training import describe_plan
+from ..naming.names import compact, mentions
+from ..plan.case import Case, PlannedDose
 from ..protocol.choices import Choices
-from ..protocol.schema import Protocol
-from ..storage import write_file
-from ..targets import TargetSearch
-from ..training import describe_plan
-from . import packing
+from ..protocol.schema import ClinicalProtocol
+from . import serialization as packing
 from .catalogue import Catalogue
 from .entry import BOOST, COMPROMISED, CONFORMAL, IDENTIFIER, OTHER_MACHINE, Entry, Review, marks_in_label
 
@@ -94,11 +94,13 @@ class Library(Catalogue):
             ) from error
         return replace(case, patient_id=entry.patient, plan_label=entry.name, date=entry.tags.get("date", "")), planned
 
-    def prior_plan(self, entry: Entry, protocol: Protocol, choices: Choices, method: type[Method] | None) -> PriorPlan:
+    def prior_plan(
+        self, entry: Entry, protocol: ClinicalProtocol, choices: Choices, method: type[Method] | None
+    ) -> PriorPlan:
         """Its geometry, and a method's own description, are each computed once."""
 
         @cache
-        def prepared() -> tuple[Patient, PlannedDose]:
+        def prepared() -> tuple[MatchedCase, PlannedDose]:
             case, planned = self.read(entry)
             return prepare(case, protocol, choices, planned.dose), planned
 

@@ -1,45 +1,4 @@
-"""Prediction methods, by the name that --method takes."""
+"""The methods that predict DVHs and dose from anatomy.
 
-from ..errors import InputError
-from .base import Method, Predictor
-from .beam_gru import BeamGru
-from .ovh_minimum import OvhMinimum
-from .ovh_neighbours import OvhNeighbours
-from .ovh_regression import OvhRegression
-from .pca_regression import PcaRegression
-from .svdl_kernel import SvdlKernel
-from .svdl_median import SvdlMedian
-from .svdl_skew_normal import SvdlSkewNormal
-from .voxel_distance import VoxelDistance
-from .voxel_trees import FirstVoxelTrees, VoxelTrees
-
-METHODS: dict[str, type[Method]] = {
-    method.name: method
-    for method in (
-        VoxelTrees,
-        VoxelDistance,
-        BeamGru,
-        OvhMinimum,
-        OvhRegression,
-        SvdlMedian,
-        SvdlSkewNormal,
-        SvdlKernel,
-        OvhNeighbours,
-        PcaRegression,
-    )
-}
-_EARLIER_RECIPES: tuple[type[Predictor], ...] = (FirstVoxelTrees,)
-
-
-def method_named(name: str) -> type[Method]:
-    if name not in METHODS:
-        raise InputError(f"This priorplan has no method '{name}'. It has: {', '.join(METHODS)}.")
-    return METHODS[name]
-
-
-def stored_method(name: str, recipe: int) -> type[Predictor]:
-    """The method as it was when a model was trained."""
-    for method in (method_named(name), *_EARLIER_RECIPES):
-        if (method.name, method.recipe) == (name, recipe):
-            return method
-    raise InputError(f"it needs recipe {recipe} of {name}, from a newer priorplan. Upgrade.")
+`base` states what a method provides, and `registry` lists them by name.
+"""

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self, runtime_checkable
 
-from ..errors import Notice
-from ..geometry import Geometry, geometry_of
-from ..grid import Array, Dose
-from ..patient import Patient
-from ..traits import Traits
+from ..anatomy.matched_case import MatchedCase
+from ..anatomy.ovh import Geometry, geometry_of
+from ..anatomy.plan_traits import Traits
+from ..base.errors import Notice
+from ..dosimetry.dose import Dose
+from ..geometry.grid import Array
 
 Arrays = dict[str, Array]
 Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
@@ -73,7 +74,7 @@ class Predictor(Protocol):
     knows_beams: ClassVar[bool]  # its dose in unspecified tissue follows the beams, and not the distance alone
 
     @staticmethod
-    def describe(patient: Patient, dose: Dose | None) -> Arrays:
+    def describe(patient: MatchedCase, dose: Dose | None) -> Arrays:
         """What the method needs beyond the geometry, if anything. A prior plan comes with its dose."""
         ...
 
@@ -81,14 +82,14 @@ class Predictor(Protocol):
         """For every part, also one of a kind that no plan had. The subject's doses only serve `voxel_error`."""
         ...
 
-    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose | None:
+    def dose(self, patient: MatchedCase, estimates: Estimates, parts_only: bool = False) -> Dose | None:
         """In Gy on the patient's grid, zero outside the body. None if the method predicts curves only.
 
         With `parts_only` it may be zero away from the patient's parts, which saves most of the work.
         """
         ...
 
-    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+    def tissue_dose(self, patient: MatchedCase, voxels: Array) -> Array:
         """Shares of the highest prescription in an even sample of unspecified tissue.
 
         `voxels` are ascending flat indices into the patient's working grid, all inside the body.
@@ -113,7 +114,7 @@ class Method(Predictor, Protocol):
 
 
 @runtime_checkable
-class Thinning(Protocol):
+class Subsampling(Protocol):
     """A method whose descriptions are large, and that keeps less of each the larger the library is."""
 
     @staticmethod
@@ -122,5 +123,5 @@ class Thinning(Protocol):
         ...
 
 
-def subject_of(patient: Patient, method: type[Predictor] | None, dose: Dose | None = None) -> Subject:
+def subject_of(patient: MatchedCase, method: type[Predictor] | None, dose: Dose | None = None) -> Subject:
     return Subject(patient.level_doses, *geometry_of(patient, dose), method.describe(patient, dose) if method else {})

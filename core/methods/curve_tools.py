@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..dvh import VOLUME_PERCENT, Dvh
-from ..grid import Array
+from ..dosimetry.dvh import VOLUME_PERCENT, Dvh
+from ..geometry.grid import Array
 
 POINTS = len(VOLUME_PERCENT)
 Samples = tuple[Array, Array]  # doses, and the share of the structure that each stands for

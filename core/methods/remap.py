@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ..dvh import VOLUME_PERCENT
-from ..grid import Dose
-from ..patient import Patient
+from ..anatomy.matched_case import MatchedCase
+from ..dosimetry.dose import Dose
+from ..dosimetry.dvh import VOLUME_PERCENT
 from .base import Estimates
 
 _PASSES = 6
 
 
-def remap(raw: Dose, patient: Patient, estimates: Estimates) -> Dose:
+def remap(raw: Dose, patient: MatchedCase, estimates: Estimates) -> Dose:
     """Each voxel keeps its rank within a structure. Where structures overlap their wishes are averaged."""
     dose, in_body = raw.gy.flatten(), patient.in_body.ravel()
     structures = [

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, field_serializer, model_serializer
 
-from ..errors import InputError
-from ..units import GY, format_number, parse_quantity
-from .document import Section
+from ..base.errors import InputError
+from ..base.units import GY, format_number, parse_quantity
+from ..base.yaml_reader import Section
 from .schema import FORMAT, Format, Names
 
 NONE = "none"

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, replace
 
-from ..dvh import Dvh
-from ..metrics import Metric, parse_metric, to_gy
-from ..units import NUMBER, format_number, parse_number
+from ..base.units import NUMBER, format_number, parse_number
+from ..dosimetry.dvh import Dvh
+from ..dosimetry.metrics import Metric, parse_metric, to_gy
 
 _PATTERN = re.compile(rf"([^<>≤≥]+?)\s*(<=|>=|<|>|≤|≥|=)\s*({NUMBER}|table)\s*([a-z%]*)", re.IGNORECASE)
 _SIGNS = {"<": "<=", "≤": "<=", ">": ">=", "≥": ">="}

@@ -15,12 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-from ..case import Beam
-from ..errors import InputError
-from ..names import recognise
-from .document import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section, is_typed, typed_within
+from ..base.errors import InputError
+from ..base.yaml_reader import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section, is_typed, typed_within
+from ..naming.names import recognise
+from ..naming.vocabulary import Vocabulary
+from ..plan.case import Beam
 from .rules import Rule, implausible, parse_rule
-from .vocabulary import Vocabulary
 
 FORMAT = 1
 _MOST_GY = 200.0  # above the centre of any stereotactic target
@@ -291,7 +291,7 @@ class Safety(Section):
 _STEREOTACTIC_SAFETY = {"hot_spot": 200.0, "hot_spot_review": 170.0}
 
 
-class Protocol(Section):
+class ClinicalProtocol(Section):
     format: Format
     name: Text
     reviewed_by: str = ""

@@ -1,1 +1,4 @@
-"""Planning a case more than once: with rival objectives, in rounds, or for a Pareto library."""
+"""Plans a case again and again: further rounds, studies of rival objectives, and Pareto plans.
+
+It drives any planning system through `workflow`.
+"""

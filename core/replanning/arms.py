@@ -5,14 +5,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ..calibration import MEASURES
-from ..errors import InputError
+from ..base.errors import InputError
 from ..methods.base import Estimate
-from ..model import Prediction
-from ..objective import Objective
-from ..organ_objectives import organ_objectives, tightened_goals
-from ..target_objectives import target_objectives
-from ..workflow import Forecast
+from ..models.calibration import MEASURES
+from ..models.model import Prediction
+from ..objectives.organs import organ_objectives, tightened_goals
+from ..objectives.proposal import PlanProposal
+from ..objectives.targets import target_objectives
+from ..plan.objective import Objective
 
 Kind = Literal["predicted", "fixed", "median", "improved"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -53,7 +53,7 @@ class Arm:
         """'improved' is 'predicted' with further rounds."""
         return 3 if self.kind == "improved" else 0
 
-    def objectives(self, forecast: Forecast) -> tuple[Objective, ...]:
+    def objectives(self, forecast: PlanProposal) -> tuple[Objective, ...]:
         patient, organs = forecast.patient, []
         prediction = _library_median(forecast) if self.kind == "median" else forecast.prediction
         for organ in patient.organs:
@@ -65,7 +65,7 @@ class Arm:
         return (*target_objectives(patient), *weighted)
 
 
-def _library_median(forecast: Forecast) -> Prediction:
+def _library_median(forecast: PlanProposal) -> Prediction:
     """For each organ the median curve of the training plans, which knows nothing of this patient's anatomy."""
     peers, dvhs = forecast.model.peers, dict(forecast.prediction.dvhs)
     for part in (part for organ in forecast.patient.organs for part in organ.parts):

@@ -4,22 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..dvh import dvh_on_grid
-from ..errors import InputError, Notice
-from ..grid import Array, Dose
-from ..model import Model, PredictedDvh
-from ..objective import Objective
-from ..organ_objectives import sparing_objectives
-from ..patient import Organ, Patient
-from ..planning.engine import Engine
-from ..workflow import Forecast, normalization, objectives_for
+from ..anatomy.matched_case import MatchedCase, Organ
+from ..base.errors import InputError, Notice
+from ..dose_engine.engine import Engine
+from ..dosimetry.dose import Dose
+from ..dosimetry.dvh import dvh_on_grid
+from ..geometry.grid import Array
+from ..models.model import Model, PredictedDvh
+from ..objectives.organs import sparing_objectives
+from ..objectives.proposal import PlanProposal
+from ..plan.objective import Objective
+from ..workflow import normalization, objectives_for
 from .scores import coverage_gy
 
 WEIGHTS = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25)
 _TOLERANCE = 0.01  # of the prescription
 
 
-def pareto_plan(patient: Patient, clinical: Dose, engine: Engine) -> Dose:
+def pareto_plan(patient: MatchedCase, clinical: Dose, engine: Engine) -> Dose:
     """The dose with the heaviest equal weight on all organs that holds coverage.
 
     Coverage is the clinical plan's or, where this engine falls short of that even without sparing, the engine's.
@@ -40,13 +42,15 @@ def pareto_plan(patient: Patient, clinical: Dose, engine: Engine) -> Dose:
     raise InputError("Even the lightest sparing costs coverage, so it has no Pareto plan.")
 
 
-def _coverage(patient: Patient, dose: Dose) -> Array:
+def _coverage(patient: MatchedCase, dose: Dose) -> Array:
     """With the negative of the top level's D2, so that more is better in all. SBRT may have a hot centre."""
     top = dvh_on_grid(patient.voxels(patient.levels[0].whole), patient.grid, dose)
     return np.r_[coverage_gy(patient, dose), -top.dose_at([] if patient.protocol.stereotactic else [2])]
 
 
-def with_second_model(forecast: Forecast, second: Model, takes_lower: bool, any_regime: bool = False) -> Forecast:
+def with_second_model(
+    forecast: PlanProposal, second: Model, takes_lower: bool, any_regime: bool = False
+) -> PlanProposal:
     """Notes both predictions of each organ. With `takes_lower`, the one with the lower EUD becomes the forecast's."""
     patient = forecast.patient
     if patient.protocol.learned_settings != second.protocol.learned_settings:

@@ -5,16 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from ..case import PlannedDose
-from ..coverage import COVERAGE_PERCENT
-from ..dvh import dvh_fine, dvh_on_grid
-from ..grid import Array, Dose
-from ..metrics import parse_metric
-from ..patient import Patient
-from ..qa import check_dose
-from ..record import Record
-from ..structure import Minus
-from ..workflow import Forecast, normalization
+from ..anatomy.matched_case import MatchedCase
+from ..base.json_model import Record
+from ..dosimetry.dose import Dose
+from ..dosimetry.dvh import dvh_fine, dvh_on_grid
+from ..dosimetry.metrics import parse_metric
+from ..geometry.grid import Array
+from ..geometry.structure import Minus
+from ..objectives.proposal import PlanProposal
+from ..plan.case import PlannedDose
+from ..qa.check import check_dose
+from ..qa.coverage import COVERAGE_PERCENT
+from ..workflow import normalization
 
 TARGET_METRICS = ("D98%[Gy]", "D95%[Gy]", "D50%[Gy]", "D2%[Gy]")
 MEAN, NEAR_MAXIMUM = "Mean[Gy]", "D0.1cc[Gy]"
@@ -34,7 +36,7 @@ class Scores(Record):
     tissue_gy: float | None = None  # the hottest cc outside the targets, where hard sparing drives the dose
 
     @classmethod
-    def of(cls, forecast: Forecast, planned: PlannedDose) -> Self:
+    def of(cls, forecast: PlanProposal, planned: PlannedDose) -> Self:
         patient = forecast.patient
         check = check_dose(patient, forecast.prediction, planned)
         levels = {label: (level, TARGET_METRICS) for label, level in patient.labelled_levels.items()}
@@ -64,16 +66,16 @@ class Scores(Record):
         )
 
 
-def hottest_cc_outside_gy(patient: Patient, dose: Dose) -> float | None:
+def hottest_cc_outside_gy(patient: MatchedCase, dose: Dose) -> float | None:
     tissue = dvh_on_grid(patient.voxelizer.voxels(Minus(patient.body, patient.all_targets)), patient.grid, dose)
     return float(tissue.dose_at(100 / tissue.covered_cc)) if tissue.covered_cc else None
 
 
-def normalized(patient: Patient, planned: PlannedDose) -> PlannedDose:
+def normalized(patient: MatchedCase, planned: PlannedDose) -> PlannedDose:
     return replace(planned, dose=planned.dose.scaled(normalization(patient, planned.dose)[0]))
 
 
-def coverage_gy(patient: Patient, dose: Dose) -> Array:
+def coverage_gy(patient: MatchedCase, dose: Dose) -> Array:
     """Each level's D95 and D98, up to its prescription. In the fine sampling, since the grid hides a cold rim."""
     doses = [(dvh_fine(level.whole.region, dose).dose_at(COVERAGE_PERCENT), level) for level in patient.levels]
     return np.concatenate([gy.clip(None, level.prescription_gy) for gy, level in doses])

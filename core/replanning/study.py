@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ..analysis.comparison import Difference, differences_of
-from ..analysis.statistics import Agreement, mean_of, wilcoxon_p
-from ..patient import level_label
+from ..anatomy.matched_case import level_label
+from ..commissioning.comparison import Difference, differences_of
+from ..commissioning.statistics import Agreement, mean_of, wilcoxon_p
 from .scores import MEAN, Scores
 
 REFERENCE = "reference"

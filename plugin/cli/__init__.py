@@ -1,4 +1,7 @@
-"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
+"""The command line. It parses arguments and shows results, and leaves the rest to `commands`.
+
+Each command imports what it needs when it runs, so that --help is quick.
+"""
 
 import atexit
 import gc
@@ -6,7 +9,7 @@ import io
 import signal
 import sys
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import cases, clinic, commissioning, library, models, planning, replanning
 from .options import FAILED, group
 
@@ -58,8 +61,8 @@ def main() -> None:
         print("\nStopped. What was finished is kept, and no file is half written.", file=sys.stderr)
         sys.exit(FAILED)
     except Exception as error:
-        from .. import console
-        from ..batch import describe_crash
+        from ..runtime import console
+        from ..runtime.batch import describe_crash
 
         console.complain(str(error) if isinstance(error, InputError) else describe_crash(error))
         sys.exit(FAILED)

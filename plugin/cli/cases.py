@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 from .options import FAILED, AsJson, ChoicesFile, Fractions, Matches, Prescriptions
 
@@ -22,9 +22,9 @@ def demo(
     site: Annotated[Site, typer.Option(help="The liver demo compares two techniques.")] = Site.prostate,
 ) -> None:
     """Run the whole flow on generated phantoms."""
-    from .. import console
     from ..demo.flow import run_demo
-    from ..demo_folder import require_room_for_demo
+    from ..demo.folder import require_room_for_demo
+    from ..runtime import console
 
     require_room_for_demo(out, site)
     with console.progress_bars() as progress:
@@ -44,7 +44,7 @@ def inspect(
     choices: ChoicesFile = None,
 ) -> None:
     """Show how files and names are matched, and any obstacle."""
-    from .. import inspection
+    from ..commands import inspect as inspection
 
     findings = inspection.inspect(paths, protocol, options.settled(match, prescription, fractions, choices))
     if as_json:
@@ -63,7 +63,8 @@ def dvh(
     choices: ChoicesFile = None,
 ) -> None:
     """Print dose metrics of every structure."""
-    from .. import console, dvh_table
+    from ..commands import dvh as dvh_table
+    from ..runtime import console
 
     metrics = list(dict.fromkeys(metric or dvh_table.DEFAULT_METRICS))
     table = dvh_table.dvh(paths, metrics, options.settled(None, prescription, None, choices))
@@ -81,8 +82,8 @@ def protocols(
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a copy of it, to edit.")] = None,
 ) -> None:
     """List the shipped protocols, check one, or copy one to edit."""
-    from .. import console
-    from ..protocols import copy_protocol, load_protocol, shipped_protocols, summary
+    from ..inputs.protocols import copy_protocol, load_protocol, shipped_protocols, summary
+    from ..runtime import console
 
     if out and not name:
         raise InputError(f"Name the protocol to copy: {', '.join(shipped_protocols())}.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 from .options import FAILED, AsJson, ChoicesFile, Fractions, Matches, Prescriptions
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from ...adapters.link.channel import Channel
-    from ...core.analysis.self_test import Compared
-    from ..clinic.sitting import Sitting
+    from ...core.commissioning.dvh_crosscheck import Compared
+    from ..session.planning_session import PlanningSession
 
 
 class System(StrEnum):
@@ -38,17 +38,17 @@ def open_(
     choices: ChoicesFile = None,
 ) -> None:
     """Open the planner's window on DICOM files."""
-    from ..window import frame
+    from ..window import frame, opening
 
     if missing := [path for path in (*case, model, site) if path and not path.exists()]:
         raise InputError(f"{missing[0]} does not exist.")
 
-    def sitting() -> "Sitting":
-        from ..clinic.files import sitting_on_files
+    def sitting() -> "PlanningSession":
+        from ..session.from_dicom import session_on_files
 
-        return sitting_on_files(case, model, site, options.settled(match, prescription, fractions, choices))
+        return session_on_files(case, model, site, options.settled(match, prescription, fractions, choices))
 
-    application, window = frame.application(site), frame.PlannerWindow(sitting)
+    application, window = frame.application(site), opening.PlannerWindow(sitting)
     window.show()
     application.exec()
     if window.failure:
@@ -68,9 +68,9 @@ def install(
     esapi: Annotated[Path | None, typer.Option(help="The folder of Varian's two assemblies.")] = None,
 ) -> None:
     """Write the button for RayStation or Eclipse."""
-    from ...core.storage import locked
-    from .. import console
-    from ..clinic import installing
+    from ...core.base.atomic_write import locked
+    from ..installation import install as installing
+    from ..runtime import console
 
     engine = (python or Path(sys.executable)).absolute()
     write = installing.install_eclipse if system is System.eclipse else installing.install_raystation
@@ -95,11 +95,11 @@ def doctor(
 ) -> None:
     """Check an installation, and our DVHs against the system's."""
     from ...adapters.link.system import LinkedPlan
-    from ...core.analysis.self_test import self_test
-    from .. import console
-    from ..clinic.doctor import examine
-    from ..clinic.files import self_test_of_files
-    from ..clinic.site import Site
+    from ...core.commissioning.dvh_crosscheck import self_test
+    from ..installation.doctor import examine
+    from ..installation.site import Site
+    from ..runtime import console
+    from ..session.from_dicom import self_test_of_files
 
     if bool(patient) != bool(plan):
         raise InputError("--patient and --plan go together.")
@@ -120,8 +120,8 @@ def doctor(
 
 
 def _show(compared: "Sequence[Compared]") -> bool:
-    from ...core.analysis.self_test import HEADER, LEGEND, summary
-    from .. import console
+    from ...core.commissioning.dvh_crosscheck import HEADER, LEGEND, summary
+    from ..runtime import console
 
     has_passed, text = summary(compared)
     console.say(LEGEND)
@@ -133,8 +133,8 @@ def _show(compared: "Sequence[Compared]") -> bool:
 def _eclipse(folder: Path | None) -> "AbstractContextManager[Channel]":
     from ...adapters.eclipse.building import READ_ONLY_PLUGIN
     from ...adapters.eclipse.unattended import eclipse_database
-    from ..clinic.installing import require_current_shells
-    from ..clinic.site import Site
+    from ..installation.install import require_current_shells
+    from ..installation.site import Site
 
     if not (site := folder and Site.open(folder.absolute())) or not site.esapi:
         raise InputError("Name an installation for Eclipse with --site. In RayStation, use the installed scripts.")
@@ -149,8 +149,9 @@ def harvest(
     protocol: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Needed to start a library.")] = None,
 ) -> None:
     """Collect earlier plans from Eclipse into a library. It only reads, and can be stopped and run again."""
-    from .. import console, library_filling
-    from ..clinic import harvest
+    from ..commands import library_add as library_filling
+    from ..installation import harvest
+    from ..runtime import console
 
     listed = harvest.read_list(plans)
     with _eclipse(site) as channel, console.progress_bars() as progress:
@@ -168,9 +169,9 @@ def records(
     """List who applied, undid or checked what, and when."""
     import json
 
-    from ...core.records import FORMAT, all_events
-    from .. import console
-    from ..clinic.site import Site
+    from ...core.audit.audit_log import FORMAT, all_events
+    from ..installation.site import Site
+    from ..runtime import console
 
     events = sorted(all_events(Site.open(site).records, patient), key=lambda event: event.when)
     if as_json:

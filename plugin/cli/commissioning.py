@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 from .options import ChoicesFile, Fractions, Matches, Prescriptions, ProtocolName, Since, Texts, Until, Where
 
@@ -34,9 +34,10 @@ def train(
     choices: ChoicesFile = None,
 ) -> None:
     """Train a model on earlier plans."""
-    from .. import console, training
-    from ..members import find_members
-    from ..model_output import new_model
+    from ..commands import train as training
+    from ..commands.model_output import new_model
+    from ..inputs.cases import find_members
+    from ..runtime import console
 
     (learner,) = training.learners_for([method], option or (), refine)
     settled = options.settled(match, prescription, fractions, choices)
@@ -68,8 +69,10 @@ def validate(
     choices: ChoicesFile = None,
 ) -> None:
     """Test methods on patients that they have not seen."""
-    from .. import console, training, validating
-    from ..members import find_members
+    from ..commands import train as training
+    from ..commands import validate as validating
+    from ..inputs.cases import find_members
+    from ..runtime import console
 
     if (folds is not None) + leave_one_out + (held_out is not None) > 1:
         raise InputError("Give one of --folds, --leave-one-out and --held-out.")
@@ -103,8 +106,10 @@ def compare(
     choices: ChoicesFile = None,
 ) -> None:
     """Compare two plans, sets of plans, techniques or clinics."""
-    from .. import comparing, console, training
-    from ..members import find_members
+    from ..commands import compare as comparing
+    from ..commands import train as training
+    from ..inputs.cases import find_members
+    from ..runtime import console
 
     if not (second or doses or where_b):
         raise InputError("Name what to compare with: B, --doses or --where-b.")

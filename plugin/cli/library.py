@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 from .options import AsJson, ChoicesFile, Fractions, Matches, Prescriptions, Since, Texts, Until, Where
 
@@ -30,8 +30,8 @@ def _open(root: Path) -> "Library":
 
 
 def _say_state(library: "Library", text: str) -> None:
-    from .. import console
-    from ..library_filling import holdings
+    from ..commands.library_add import holdings
+    from ..runtime import console
 
     console.say(f"{text} {holdings(library)}")
 
@@ -50,7 +50,8 @@ def add(
 ) -> None:
     """Add plans. It can be stopped and run again."""
     from ...core.library.entry import parse_tags
-    from .. import console, library_filling
+    from ..commands import library_add as library_filling
+    from ..runtime import console
 
     tags, settled = parse_tags(tag or ()), options.settled(match, prescription, fractions, choices)
     with console.progress_bars() as progress:
@@ -68,7 +69,7 @@ def list_plans(
     root: Root, where: Where = None, since: Since = None, until: Until = None, as_json: AsJson = False
 ) -> None:
     """List the plans."""
-    from .. import console
+    from ..runtime import console
 
     entries = options.selection(where, since, until).of(_open(root).entries())
     if as_json:
@@ -135,8 +136,8 @@ def export(
     until: Until = None,
 ) -> None:
     """Write the table that settles matches, doses and inclusion."""
-    from ...core.storage import create_files
-    from ..library_table import table_of
+    from ...core.base.atomic_write import create_files
+    from ..commands.library_table import table_of
 
     library = _open(root)
     entries = options.selection(where, since, until).of(library.entries())
@@ -148,8 +149,8 @@ def export(
 @app.command("import")
 def import_(root: Root, table: Annotated[Path, typer.Argument(help="The edited CSV file.")]) -> None:
     """Read the edited table back."""
-    from .. import console
-    from ..library_table import import_table
+    from ..commands.library_table import import_table
+    from ..runtime import console
 
     imported = import_table(library := _open(root), table)
     if imported.ignored_columns:
@@ -169,8 +170,9 @@ def find(
     plan: Annotated[Texts, typer.Option(help="The plans to look for; all if none is given.")] = None,
 ) -> None:
     """Find the exports that plans came from."""
-    from .. import console, library_filling
-    from ..members import exported
+    from ..commands import library_add as library_filling
+    from ..inputs.cases import exported
+    from ..runtime import console
 
     library = _open(root)
     entries = options.selection([f"plan={name}" for name in plan or ()], None, None).of(library.entries())

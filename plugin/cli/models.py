@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 
 if TYPE_CHECKING:
-    from ...core.approval import State
+    from ...core.models.approval import State
 
 app = options.group("Show, approve, retire or amend a model.")
 
@@ -22,10 +22,10 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
     """Show its state, range and validation."""
     import json
 
-    from ...core.model_file import load_model
-    from ...core.ranges import span_text
-    from .. import console
-    from ..training import Trained
+    from ...core.models.applicability import span_text
+    from ...core.models.model_file import load_model
+    from ..commands.train import Trained
+    from ..runtime import console
 
     model = load_model(path)
     facts = {"method": model.method.name, "options": model.options, "protocol": model.protocol.name}
@@ -50,8 +50,8 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
 
 
 def _decide(path: Path, state: "State", by: str, scope: str) -> None:
-    from .. import console
-    from ..model_output import decide
+    from ..commands.model_output import decide
+    from ..runtime import console
 
     console.say(f"{path} is {decide(path, state, by, scope)}")
 
@@ -75,11 +75,11 @@ def amend(
     out: Annotated[Path, typer.Option("--out", "-o", help="The model file to write.")],
 ) -> None:
     """Give it other limits, goals or weights. That voids an approval."""
-    from ...core.model_file import load_model, with_protocol
-    from ...core.storage import real_path, write_file
-    from .. import console
-    from ..model_output import new_model
-    from ..protocols import load_protocol
+    from ...core.base.atomic_write import real_path, write_file
+    from ...core.models.model_file import load_model, with_protocol
+    from ..commands.model_output import new_model
+    from ..inputs.protocols import load_protocol
+    from ..runtime import console
 
     with new_model(out) as draft:
         if real_path(out) == real_path(path):

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 
 if TYPE_CHECKING:
     from ...core.library.entry import Selection
-    from ..batch import Refusal
-    from ..jobs import Outcome
-    from ..settling import Settled
+    from ..commands.jobs import Outcome
+    from ..inputs.choices import ChoiceSources
+    from ..runtime.batch import Refusal
 
 FAILED = 2
 NAME_AND_VALUE, TAG_AND_VALUE = "NAME=VALUE", "TAG=VALUE"  # such an option may be repeated, for other names
@@ -72,10 +72,10 @@ def cases(metavar: str, text: str) -> Any:
 
 def settled(
     match: Texts, prescription: Texts, fractions: int | None, choices: Path | None, not_spared: Texts = None
-) -> "Settled":
-    from ..settling import Settled
+) -> "ChoiceSources":
+    from ..inputs.choices import ChoiceSources
 
-    return Settled(match or (), prescription or (), fractions, choices, not_spared or ())
+    return ChoiceSources(match or (), prescription or (), fractions, choices, not_spared or ())
 
 
 def selection(where: Texts, since: str | None, until: str | None) -> "Selection":
@@ -85,7 +85,7 @@ def selection(where: Texts, since: str | None, until: str | None) -> "Selection"
 
 
 def show(outcome: "Outcome", label: str, with_warnings: bool = False) -> None:
-    from .. import console
+    from ..runtime import console
 
     console.say(f"{label}: {outcome.headline or outcome.verdict}", ("bold", "bold red", "bold yellow")[outcome.status])
     for reason in outcome.reasons:
@@ -96,7 +96,7 @@ def show(outcome: "Outcome", label: str, with_warnings: bool = False) -> None:
 
 
 def fail_if_any(passed_over: Sequence["Refusal"]) -> None:
-    from .. import console
+    from ..runtime import console
 
     if passed_over:
         console.complain(f"These cases were passed over: {', '.join(item.case for item in passed_over)}.")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 from .options import ChoicesFile, Fractions, Matches, NotSpared, Prescriptions, Since, Until, Where
 
 if TYPE_CHECKING:
-    from ..batch import Refusal
-    from ..jobs import Jobs, Outcome
-    from ..members import Member
+    from ..commands.jobs import Jobs, Outcome
+    from ..inputs.cases import CaseSource
+    from ..runtime.batch import Refusal
 
 
 _WORTH_TELLING_S = 20
@@ -53,8 +53,8 @@ def eligibility(
     any_regime: AnyRegime = False,
 ) -> None:
     """Estimate from contours alone which limits can be met."""
-    from ...core.model_file import load_model
-    from ..members import exported
+    from ...core.models.model_file import load_model
+    from ..inputs.cases import exported
 
     members = exported(cases, options.settled(match, prescription, fractions, choices))
     jobs, others = _jobs(models[0], out, members, any_regime), [load_model(path) for path in models[1:]]
@@ -77,7 +77,7 @@ def predict(
     any_regime: AnyRegime = False,
 ) -> None:
     """Predict DVHs and make objectives for new cases."""
-    from ..members import exported
+    from ..inputs.cases import exported
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
     if lower and dose:
@@ -105,8 +105,8 @@ def plan(
     any_regime: AnyRegime = False,
 ) -> None:
     """Optimize a trial plan, write its dose, and check it."""
-    from ..engines import EngineChoice
-    from ..members import exported
+    from ..inputs.cases import exported
+    from ..inputs.engines import EngineChoice
 
     members = exported(cases, options.settled(match, prescription, fractions, choices, not_spared))
     if lower and objectives is Objectives.protocol:
@@ -135,11 +135,11 @@ def check(
     """Flag avoidable dose, low coverage and broken limits."""
     from dataclasses import replace
 
-    from .. import console
-    from ..cohort import PAGE, RECORD
-    from ..jobs import rows_of
-    from ..members import find_members
+    from ..commands.jobs import rows_of
+    from ..inputs.cases import find_members
     from ..reports.cohort import record_cohort, require_cohort_folder
+    from ..reports.cohort_record import PAGE, RECORD
+    from ..runtime import console
 
     selection = options.selection(where, since, until)
     members = find_members(cases, options.settled(match, prescription, fractions, choices, not_spared), selection)
@@ -160,10 +160,10 @@ def check(
     _run(lambda member: jobs.check(member, dose_file), members, scheduler, record if is_cohort else None)
 
 
-def _jobs(model: Path, out: Path, members: Sequence["Member"], any_regime: bool) -> "Jobs":
-    from ...core.model_file import load_model
-    from .. import console
-    from ..jobs import Jobs
+def _jobs(model: Path, out: Path, members: Sequence["CaseSource"], any_regime: bool) -> "Jobs":
+    from ...core.models.model_file import load_model
+    from ..commands.jobs import Jobs
+    from ..runtime import console
 
     tell = console.tell_warnings if len(members) > 1 else console.tell_notices
     return Jobs(load_model(model), out.absolute(), tell, any_regime)
@@ -172,7 +172,7 @@ def _jobs(model: Path, out: Path, members: Sequence["Member"], any_regime: bool)
 def _with_pareto(jobs: "Jobs", pareto: Path | None, takes_lower: bool) -> "Jobs":
     from dataclasses import replace
 
-    from ...core.model_file import load_model
+    from ...core.models.model_file import load_model
 
     if takes_lower and not pareto:
         raise InputError("--lower needs a second model. Name it with --pareto.")
@@ -181,13 +181,13 @@ def _with_pareto(jobs: "Jobs", pareto: Path | None, takes_lower: bool) -> "Jobs"
 
 def _run(
     job: Callable[[Any], "Outcome"],
-    members: Sequence["Member"],
+    members: Sequence["CaseSource"],
     scheduler: str | None = None,
     record: Callable[[Sequence["Outcome | Refusal"]], None] | None = None,
 ) -> NoReturn:
     """Shows the progress, then the results. What was finished is shown and recorded even if the batch is stopped."""
-    from .. import console
-    from ..batch import Refusal, run_batch, uninterrupted
+    from ..runtime import console
+    from ..runtime.batch import Refusal, run_batch, uninterrupted
 
     outcomes, start, batch = [], time.monotonic(), run_batch(job, members, scheduler, in_order=False)
     try:
@@ -216,10 +216,10 @@ def _run(
 
 def _show(outcomes: Sequence["Outcome | Refusal"], is_batch: bool) -> None:
     """The gravest first. A case alone has just been told its warnings or its refusal; a batch lists them again."""
-    from .. import console
-    from ..batch import Refusal
-    from ..cohort_rows import REFUSED
-    from ..jobs import place_of
+    from ..commands.jobs import place_of
+    from ..reports.cohort_rows import REFUSED
+    from ..runtime import console
+    from ..runtime.batch import Refusal
 
     for outcome in sorted(outcomes, key=place_of):
         if not isinstance(outcome, Refusal):

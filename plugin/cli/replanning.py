@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from . import options
 from .options import ChoicesFile, Fractions, Matches, Prescriptions, Texts, Where
 from .planning import Beamlet, Cache, Cases, Engine, Engines, ModelFile
 
 if TYPE_CHECKING:
     from ...core.replanning.study import Study
-    from ..batch import Refusal
-    from ..engines import EngineChoice
-    from ..members import Exported
+    from ..inputs.cases import Exported
+    from ..inputs.engines import EngineChoice
+    from ..runtime.batch import Refusal
 
 Out = Annotated[Path, typer.Option("--out", "-o", help="The plans go to OUT/<arm>/<case>/. A second run resumes.")]
 
@@ -37,8 +37,8 @@ def study(
     choices: ChoicesFile = None,
 ) -> None:
     """Compare plans from predicted, fixed and median objectives."""
-    from ..engines import EngineChoice
-    from ..members import exported
+    from ..inputs.cases import exported
+    from ..inputs.engines import EngineChoice
 
     members = exported(cases, options.settled(match, prescription, fractions, choices))
     chosen = EngineChoice(engine.value, beamlet, cache)
@@ -60,9 +60,9 @@ def sweep(
 ) -> None:
     """See what lower organ doses cost, over several alphas."""
     from ...core.replanning.study import best_at_coverage
-    from .. import console
-    from ..engines import EngineChoice
-    from ..members import exported
+    from ..inputs.cases import exported
+    from ..inputs.engines import EngineChoice
+    from ..runtime import console
 
     members = exported(cases, options.settled(match, prescription, fractions, choices))
     alphas = sorted(set(alpha or (1, 0.9, 0.8, 0.7)), reverse=True)
@@ -83,10 +83,10 @@ def pareto(
     where: Where = None,
 ) -> None:
     """Re-plan a library into another, with equal organ weights."""
-    from .. import console
-    from ..engines import EngineChoice
-    from ..library_filling import holdings
-    from ..pareto_library import replan_library
+    from ..commands.library_add import holdings
+    from ..commands.pareto import replan_library
+    from ..inputs.engines import EngineChoice
+    from ..runtime import console
 
     chosen, selection = EngineChoice(engine.value, beamlet), options.selection(where, None, None)
     with console.progress_bars() as progress:
@@ -98,10 +98,10 @@ def pareto(
 def _run(
     members: Sequence["Exported"], model: Path, texts: Sequence[str], engine: "EngineChoice", out: Path
 ) -> tuple["Study", list["Refusal"]]:
-    from ...core.model_file import load_model
+    from ...core.models.model_file import load_model
     from ...core.replanning.arms import Arm
-    from .. import console
-    from ..studying import PAGE, Replanning
+    from ..commands.study import PAGE, Replanning
+    from ..runtime import console
 
     arms = tuple(map(Arm.parse, texts))
     if len({arm.name for arm in arms}) < len(arms):
@@ -116,7 +116,7 @@ def _run(
 
 
 def _show(study: "Study") -> None:
-    from .. import console
+    from ..runtime import console
 
     def text(value: float | None, form: str) -> str:
         return "–" if value is None else format(value, form)

@@ -1,1 +1,4 @@
-"""The whole flow on synthetic patients."""
+"""The whole flow on synthetic patients.
+
+It runs the same commands as real cases do.
+"""

@@ -8,22 +8,22 @@ import numpy as np
 
 from ...adapters.dicom.synthetic import case_files
 from ...core import workflow
-from ...core.case import Case
-from ...core.errors import InputError
-from ...core.grid import Dose
+from ...core.anatomy.preparation import prepare
+from ...core.base.atomic_write import write_files
+from ...core.base.errors import InputError
+from ...core.dosimetry.dose import Dose
 from ...core.methods.base import Progress
-from ...core.model_file import load_model
-from ...core.organ_objectives import sparing_objectives
-from ...core.preparation import prepare
-from ...core.protocol.schema import Protocol
-from ...core.storage import write_files
-from ..batch import Refusal, run_batch
-from ..jobs import Jobs, Outcome
-from ..members import Exported, exported
-from ..model_output import new_model
-from ..protocols import load_protocol
-from ..settling import Settled
-from ..training import learners_for, train
+from ...core.models.model_file import load_model
+from ...core.objectives.organs import sparing_objectives
+from ...core.plan.case import Case
+from ...core.protocol.schema import ClinicalProtocol
+from ..commands.jobs import Jobs, Outcome
+from ..commands.model_output import new_model
+from ..commands.train import learners_for, train
+from ..inputs.cases import Exported, exported
+from ..inputs.choices import ChoiceSources
+from ..inputs.protocols import load_protocol
+from ..runtime.batch import Refusal, run_batch
 from .phantoms import liver_phantom, lung_phantom, prostate_phantom
 
 
@@ -57,14 +57,14 @@ class Phantom:
 
     @property
     def member(self) -> Exported:
-        return exported([self.folder], Settled())[0]
+        return exported([self.folder], ChoiceSources())[0]
 
     def export(self) -> None:
         """Contours and beams, with an empty dose that carries the grid."""
         grid = self.case.grid
         write_files(self.folder, case_files(self.case, grid and Dose(grid, np.zeros(grid.shape, np.float32))))
 
-    def export_with_plan(self, protocol: Protocol, weight: float) -> None:
+    def export_with_plan(self, protocol: ClinicalProtocol, weight: float) -> None:
         """Planned as by a careful planner without a model: the protocol's limits, and every organ pushed down."""
         self.export()
         system = self.member.open()

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from ...core.case import Beam, Case, Prescription
-from ...core.grid import Grid
-from ...core.shapes import cylinder, ellipsoid, stack_of_ellipses
-from ...core.structure import Contours, Structure, bounds_mm
+from ...core.geometry.grid import Grid
+from ...core.geometry.shapes import cylinder, ellipsoid, stack_of_ellipses
+from ...core.geometry.structure import Contours, Structure, bounds_mm
+from ...core.plan.case import Beam, Case, Prescription
 
 _SLICE_MM = 3.0
 _PROSTATE_SPELLINGS = (

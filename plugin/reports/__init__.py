@@ -1,1 +1,4 @@
-"""What the commands write for people and programs to read."""
+"""Results as pages, plots, JSON and tables, and the folders that they are written to.
+
+No result is replaced without a copy under `earlier`.
+"""

@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...core.calibration import BAND
-from ...core.findings import Check
-from ...core.grid import Array
-from ...core.peers import Neighbours
-from ...core.workflow import Forecast
+from ...core.geometry.grid import Array
+from ...core.methods.similar_patients import Neighbours
+from ...core.models.calibration import BAND
+from ...core.objectives.proposal import PlanProposal
+from ...core.qa.results import Check
 from .dvh_plots import dvh_plots
 from .pages import page
 
 
 def render_report(
-    case_name: str, forecast: Forecast, check: Check | None, show_objectives: bool, in_plan: Sequence[str] = ()
+    case_name: str, forecast: PlanProposal, check: Check | None, show_objectives: bool, in_plan: Sequence[str] = ()
 ) -> bytes:
     similar = [found for organ in forecast.patient.organs if (found := forecast.prediction.dvhs[organ.whole].similar)]
     return page(
@@ -35,7 +35,9 @@ def render_report(
     )
 
 
-def _boxes(forecast: Forecast, check: Check | None) -> Iterator[tuple[str, Neighbours, Array | None, Sequence[float]]]:
+def _boxes(
+    forecast: PlanProposal, check: Check | None
+) -> Iterator[tuple[str, Neighbours, Array | None, Sequence[float]]]:
     """Each organ's name, its similar patients, its planned curve, and where that ranks among them."""
     ranks = {result.organ.slot: result.bin_percentiles for result in check.organs} if check else {}
     for organ in forecast.patient.organs:

@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ...core.avoidable import Place
-from ...core.calibration import BAND
-from ...core.dvh import VOLUME_PERCENT
-from ...core.errors import Notice
-from ...core.findings import Check, OrganResult, StructureRow, TargetResult
-from ...core.goals import GoalResult
-from ...core.objective import Objective, derived
-from ...core.safety.finding import Finding
-from ...core.safety.other_structures import OtherResult
-from ...core.structure import Structure, recipe
-from ...core.workflow import Forecast
+from ...core.base.errors import Notice
+from ...core.dosimetry.dvh import VOLUME_PERCENT
+from ...core.geometry.structure import Structure, recipe
+from ...core.models.calibration import BAND
+from ...core.objectives.proposal import PlanProposal
+from ...core.plan.objective import Objective, derived
+from ...core.qa.avoidable import Place
+from ...core.qa.clinical_goals import GoalResult
+from ...core.qa.finding import Finding
+from ...core.qa.other_structures import OtherResult
+from ...core.qa.results import Check, OrganResult, StructureRow, TargetResult
 from .pages import encode
 
 
@@ -25,7 +25,7 @@ def notices_json(notices: Iterable[Notice]) -> dict[str, list[str]]:
     }
 
 
-def context_of(forecast: Forecast) -> dict[str, Any]:
+def context_of(forecast: PlanProposal) -> dict[str, Any]:
     patient, model = forecast.patient, forecast.model
     return {
         "model": {
@@ -44,7 +44,7 @@ def context_of(forecast: Forecast) -> dict[str, Any]:
     }
 
 
-def prediction_json(forecast: Forecast) -> bytes:
+def prediction_json(forecast: PlanProposal) -> bytes:
     structures = {
         part.name: {
             "derived": not isinstance(part.region, Structure),
@@ -66,7 +66,7 @@ def prediction_json(forecast: Forecast) -> bytes:
     return encode({**context_of(forecast), "band": BAND, "structures": structures})
 
 
-def objectives_json(forecast: Forecast) -> bytes:
+def objectives_json(forecast: PlanProposal) -> bytes:
     helpers = {name: recipe(region) for name, region in derived(forecast.objectives).items()}
     objectives = [objective_json(item) for item in forecast.objectives]
     return encode({**context_of(forecast), "objectives": objectives, "helper_structures": helpers})
@@ -95,7 +95,7 @@ def objective_json(item: Objective) -> dict[str, Any]:
     return fields
 
 
-def qa_json(forecast: Forecast, check: Check) -> bytes:
+def qa_json(forecast: PlanProposal, check: Check) -> bytes:
     entries = {result.part.name: _target(result, check) for result in check.targets}
     entries |= {result.organ.whole.name: _organ(result, forecast) for result in check.organs}
     entries |= {result.name: _other(result, check) for result in check.others}
@@ -175,7 +175,7 @@ def _other(result: OtherResult, check: Check) -> dict[str, Any]:
     }
 
 
-def _organ(result: OrganResult, forecast: Forecast) -> dict[str, Any]:
+def _organ(result: OrganResult, forecast: PlanProposal) -> dict[str, Any]:
     whole, worst = result.organ.whole, result.worst
     predicted = forecast.prediction.dvhs[whole]
     return {

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...core.base.atomic_write import keep_earlier, locked, read_files, write_files
 from ...core.library.entry import Selection
-from ...core.storage import keep_earlier, locked, read_files, write_files
-from ..cohort import PAGE, RECORD, TABLE, CohortRecord
-from ..cohort_rows import Row
-from ..file_kinds import COHORT, require_kind
+from .cohort_record import PAGE, RECORD, TABLE, CohortRecord
+from .cohort_rows import Row
+from .file_kinds import COHORT, require_kind
 from .pages import page
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...core.analysis.comparison import Comparison
-from ...core.dvh import VOLUME_PERCENT
-from ..batch import Refusal
+from ...core.commissioning.comparison import Comparison
+from ...core.dosimetry.dvh import VOLUME_PERCENT
+from ..runtime.batch import Refusal
 from .pages import encode, page
 
 

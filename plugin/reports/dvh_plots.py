@@ -9,12 +9,12 @@ from typing import Literal
 
 import numpy as np
 
-from ...core.dvh import VOLUME_PERCENT, Dvh
-from ...core.findings import Check
-from ...core.grid import Array
-from ...core.model import PredictedDvh
-from ...core.patient import Organ, Part, Patient
-from ...core.workflow import Forecast
+from ...core.anatomy.matched_case import MatchedCase, Organ, Roi
+from ...core.dosimetry.dvh import VOLUME_PERCENT, Dvh
+from ...core.geometry.grid import Array
+from ...core.models.model import PredictedDvh
+from ...core.objectives.proposal import PlanProposal
+from ...core.qa.results import Check
 from . import colours
 
 _MOST_TICKS = 6
@@ -34,7 +34,7 @@ class Trace:
 class DvhPlot:
     """`band` is a closed outline."""
 
-    part: Part
+    part: Roi
     is_flagged: bool
     range_gy: tuple[float, float]
     band: Trace
@@ -47,7 +47,9 @@ class DvhPlot:
         return step * np.arange(np.ceil(low / step), high // step + 1)
 
 
-def dvh_plots(forecast: Forecast, check: Check | None, planned: Mapping[Part, Dvh] | None = None) -> Iterator[DvhPlot]:
+def dvh_plots(
+    forecast: PlanProposal, check: Check | None, planned: Mapping[Roi, Dvh] | None = None
+) -> Iterator[DvhPlot]:
     """`planned` shows a plan that has not been checked."""
     patient, predicted = forecast.patient, forecast.prediction.dvhs
     planned = {part: dvh for part, dvh in (check.fine_dvhs if check else planned or {}).items() if dvh.is_known}
@@ -55,7 +57,7 @@ def dvh_plots(forecast: Forecast, check: Check | None, planned: Mapping[Part, Dv
     hottest = [dvh.dose_gy[0] for dvh in (*predicted.values(), *planned.values()) if len(dvh.dose_gy)]
     top_gy = 1.04 * max(*hottest, patient.prescription_gy)
 
-    def plot(part: Part, marks: list[Trace], low_gy: float) -> DvhPlot:
+    def plot(part: Roi, marks: list[Trace], low_gy: float) -> DvhPlot:
         dvh = predicted[part]
         outline = np.r_[dvh.lower_gy, dvh.upper_gy[::-1]], np.r_[VOLUME_PERCENT, VOLUME_PERCENT[::-1]]
         traces = list(_predicted(dvh, patient.prescription_gy))
@@ -82,7 +84,7 @@ def _predicted(dvh: PredictedDvh, prescription_gy: float) -> Iterator[Trace]:
         yield Trace(dvh.dvh.dose_at(points), np.array(points), colours.PREDICTED, "o")
 
 
-def _marks(patient: Patient, organ: Organ) -> Iterator[Trace]:
+def _marks(patient: MatchedCase, organ: Organ) -> Iterator[Trace]:
     """The limits and goals that are a point of this curve."""
     if organ.judged != organ.whole:
         return

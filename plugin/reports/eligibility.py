@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...core.analysis.eligibility import Eligibility
-from ...core.workflow import Forecast
+from ...core.commissioning.eligibility import Eligibility
+from ...core.objectives.proposal import PlanProposal
 from .case_json import context_of
 from .pages import encode, page
 
 
-def summary(forecast: Forecast, result: Eligibility) -> str:
+def summary(forecast: PlanProposal, result: Eligibility) -> str:
     text = (
         f"{forecast.patient.case.technique.capitalize()}: {result.answer} at {forecast.patient.prescription_gy:g} Gy."
     )
@@ -22,7 +22,7 @@ def summary(forecast: Forecast, result: Eligibility) -> str:
     return f"{text} The hard limits allow {about} Gy; cautiously {result.cautious_highest_gy:.1f} Gy."
 
 
-def eligibility_files(case_name: str, results: Sequence[tuple[Forecast, Eligibility]]) -> dict[str, bytes]:
+def eligibility_files(case_name: str, results: Sequence[tuple[PlanProposal, Eligibility]]) -> dict[str, bytes]:
     models = [{"technique": f.patient.case.technique, **vars(result), **context_of(f)} for f, result in results]
     rows: dict[tuple[str, str, bool], list[object]] = {}
     for column, (_, result) in enumerate(results):

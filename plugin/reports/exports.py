@@ -9,15 +9,15 @@ from ...adapters.eclipse.template import objective_template
 from ...adapters.link.course import why_not_whole
 from ...adapters.link.helpers import sources
 from ...adapters.raystation.objectives import weights
-from ...core.errors import Notice
-from ...core.objective import LIMIT_HEADROOM, derived
-from ...core.workflow import Forecast
+from ...core.base.errors import Notice
+from ...core.objectives.proposal import PlanProposal
+from ...core.plan.objective import LIMIT_HEADROOM, derived
 from .pages import page
 
 SHEET, TEMPLATE = "objective-sheet.html", "eclipse-template.xml"
 
 
-def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
+def objective_sheet(case_name: str, forecast: PlanProposal) -> bytes:
     objectives, patient = forecast.objectives, forecast.patient
     names, targets = names_in_plan(objectives, patient.case), set(sources(patient.all_targets))
     costs = [
@@ -44,13 +44,13 @@ def objective_sheet(case_name: str, forecast: Forecast) -> bytes:
     )
 
 
-def export_files(case_name: str, forecast: Forecast) -> dict[str, bytes]:
+def export_files(case_name: str, forecast: PlanProposal) -> dict[str, bytes]:
     """The template needs the sheet, which says how to make its helper structures."""
     template = {} if export_notices(forecast) else {TEMPLATE: objective_template(forecast, datetime.now())}
     return {SHEET: objective_sheet(case_name, forecast), **template}
 
 
-def export_notices(forecast: Forecast) -> tuple[Notice, ...]:
+def export_notices(forecast: PlanProposal) -> tuple[Notice, ...]:
     """A template puts objectives into Eclipse as surely as the button does."""
     if reason := why_not_whole(forecast.patient.case.plan_label):
         return (Notice(f"There is no Eclipse template. {reason}", True),)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..protocols import TEMPLATES
+from ..inputs.protocols import TEMPLATES
 from . import colours
 
 FORMAT = 1

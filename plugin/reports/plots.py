@@ -12,11 +12,11 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...core.analysis.statistics import Agreement
-from ...core.dvh import VOLUME_PERCENT
-from ...core.grid import Array
-from ...core.methods.dose_at_distance import DoseAtDistance
-from ...core.peers import DOSE_BINS, Neighbours, volume_percent_at
+from ...core.commissioning.statistics import Agreement
+from ...core.dosimetry.dvh import VOLUME_PERCENT
+from ...core.geometry.grid import Array
+from ...core.methods.published.dose_at_distance import DoseAtDistance
+from ...core.methods.similar_patients import DOSE_BINS, Neighbours, volume_percent_at
 from .colours import FLAGGED, GOAL, GRID, PLANNED, PREDICTED, SIDES
 from .dvh_plots import DvhPlot
 

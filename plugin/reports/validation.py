@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...core.analysis.validation import MethodValidation
-from ...core.protocol.schema import Protocol
-from ..batch import Refusal
+from ...core.commissioning.validation import MethodValidation
+from ...core.protocol.schema import ClinicalProtocol
+from ..runtime.batch import Refusal
 from .pages import encode, page
 
 
 def validation_files(
-    methods: Mapping[str, MethodValidation], protocol: Protocol, scheme: str, plans: int, passed_over: Sequence[Refusal]
+    methods: Mapping[str, MethodValidation],
+    protocol: ClinicalProtocol,
+    scheme: str,
+    plans: int,
+    passed_over: Sequence[Refusal],
 ) -> dict[str, bytes]:
     ranked = dict(sorted(methods.items(), key=lambda item: item[1].mean_dose_error_gy or 0))
     content = {

@@ -1,1 +1,4 @@
-"""The planner's window. It shows a `State`, and leaves every decision to `clinic.sitting`."""
+"""The planner's window, in Qt.
+
+It shows a `State`, and leaves every decision to the package `session`.
+"""

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
 
-from ...core.system import Competitor
-from ..clinic.state import State
+from ...core.plan.planning_system import Competitor
+from ..session.state import State
 from .widgets import GREY, Table, Text, across, button, cell, down, is_ticked
 
 _MOST_LINES = 9

@@ -8,13 +8,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from PySide6.QtWidgets import QFrame, QScrollArea
 
-from ...core.calibration import BAND
-from ...core.dvh import VOLUME_PERCENT
-from ...core.patient import Organ
-from ...core.tuning import Tuning
-from ..clinic.state import State
+from ...core.anatomy.matched_case import Organ
+from ...core.dosimetry.dvh import VOLUME_PERCENT
+from ...core.models.calibration import BAND
+from ...core.objectives.adjustments import Tuning
 from ..reports import colours, plots
 from ..reports.dvh_plots import dvh_plots
+from ..session.state import State
 
 _AIM, _OTHER = "#d9730d", "#8a4fb5"
 _COLUMNS, _LEAST_ROW_PIXELS, _LEGEND_PIXELS = 3, 165, 44

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QLabel, QTableWidgetItem, QTabWidget, QWidget
 
-from ...core.analysis import self_test
-from ...core.findings import Check, OrganResult, StructureRow
-from ...core.goals import GoalResult
-from ...core.safety.finding import Finding
-from ..clinic.state import State
+from ...core.commissioning import dvh_crosscheck as self_test
+from ...core.qa.clinical_goals import GoalResult
+from ...core.qa.finding import Finding
+from ...core.qa.results import Check, OrganResult, StructureRow
+from ..session.state import State
 from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down, reworded
 
 _GREEN, _AMBER = "#23793d", "#8f5c00"

@@ -5,19 +5,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSize, QStandardPaths, QTimer, Signal
+from PySide6.QtCore import QStandardPaths, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QApplication, QLabel, QProgressBar, QWidget
 
-from ...core.errors import InputError
-from ..caches import use_own_caches
-from .widgets import STYLE, Text, across, down, reworded
-
-if TYPE_CHECKING:
-    from ..clinic.sitting import Sitting
-    from .planner import Planner
+from ...core.base.errors import InputError
+from ..runtime.caches import use_own_caches
+from .widgets import STYLE, Text, reworded
 
 
 def application(site: Path | None) -> QApplication:
@@ -65,7 +60,7 @@ class Frame(QWidget):
         self.error.say(reworded(text))
 
     def _work(self, job: Callable[[], object]) -> None:
-        from ..batch import attempt
+        from ..runtime.batch import attempt
 
         failure = "priorplan failed unexpectedly."
         try:
@@ -84,26 +79,3 @@ class Frame(QWidget):
         if self.is_busy and not self._may_close:
             self.doing.setText("This cannot be interrupted; close the window when it is done.")
             event.ignore()
-
-
-class PlannerWindow(Frame):
-    def __init__(self, open_sitting: Callable[[], "Sitting"]) -> None:
-        super().__init__()
-        self.planner: Planner | None = None
-        self._opened: list[Sitting] = []
-        self._waiting = Text("title", "priorplan")
-        self._layout = down(self._waiting, self.error, None, across(self.bar, self.doing, None))
-        self.setLayout(self._layout)
-        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
-        self.run("Reading the plan and predicting", lambda: self._opened.append(open_sitting()), self._fill)
-
-    def _fill(self) -> None:
-        if self._opened:
-            from .planner import Planner
-
-            self._waiting.deleteLater()
-            while self._layout.takeAt(0):
-                pass
-            self.planner = Planner(self, self._opened[0])
-            self._layout.setContentsMargins(0, 0, 0, 0)
-            self._layout.addWidget(self.planner)

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QPlainTextEdit
 
 from ...adapters.link.channel import Channel
-from ...core.errors import InputError
+from ...core.base.errors import InputError
 from .frame import Frame
 from .widgets import Choice, Text, across, button, down, named
 
@@ -18,7 +18,7 @@ class HarvestWindow(Frame):
     _told = Signal(str)
 
     def __init__(self, channel: Channel) -> None:
-        from ..protocols import shipped_protocols
+        from ..inputs.protocols import shipped_protocols
 
         super().__init__()
         self._channel, self._is_stopped = channel, False
@@ -61,8 +61,8 @@ class HarvestWindow(Frame):
         self._is_stopped = False
 
         def job() -> None:
-            from ..clinic.harvest import harvest, read_list
-            from ..library_filling import holdings, open_or_start
+            from ..commands.library_add import holdings, open_or_start
+            from ..installation.harvest import harvest, read_list
 
             if not (plans and root):
                 raise InputError("Choose the list and the library.")

@@ -6,11 +6,11 @@ from dataclasses import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QSplitter, QTableWidgetItem, QWidget
 
-from ...core.errors import InputError
-from ...core.tuning import ALPHA_RANGE, SPARING_RANGE, Row, Tuning
-from ...core.units import GY, parse_quantity
-from ...core.workflow import Forecast
-from ..clinic.state import State
+from ...core.base.errors import InputError
+from ...core.base.units import GY, parse_quantity
+from ...core.objectives.adjustments import ALPHA_RANGE, SPARING_RANGE, Row, Tuning
+from ...core.objectives.proposal import PlanProposal
+from ..session.state import State
 from .widgets import GREY, Slider, Table, across, button, cell, down, is_ticked, named, reworded
 
 _DOSE, _WEIGHT = 2, 3
@@ -39,7 +39,7 @@ class ObjectivesPage(QWidget):
         super().__init__()
         self._preview, self._complain = preview, complain
         self.tuning = Tuning()
-        self._forecast: Forecast | None = None
+        self._forecast: PlanProposal | None = None
         self._basis: object = None
         self._rows: list[Row] = []
         self._alpha = QDoubleSpinBox(minimum=ALPHA_RANGE[0], maximum=ALPHA_RANGE[1], singleStep=0.01)

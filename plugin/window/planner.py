@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QLabel, QSplitter, QTabWidget, QWidget
 
-from ...core.replanning.improving import MOST_ROUNDS
-from ..clinic.sitting import Sitting
-from ..clinic.state import State
+from ...core.replanning.rounds import MOST_ROUNDS
+from ..session.planning_session import PlanningSession
+from ..session.state import State
 from .alerts import Alerts, Competitors
 from .findings import CheckPage, ComparePage, SelfTestPage
 from .frame import Frame
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Planner(QWidget):
-    def __init__(self, frame: Frame, sitting: Sitting) -> None:
+    def __init__(self, frame: Frame, sitting: PlanningSession) -> None:
         super().__init__()
         self._frame, self._sitting, self._shown = frame, sitting, sitting.state
         self.curves: Curves | None = None

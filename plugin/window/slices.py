@@ -11,10 +11,10 @@ from matplotlib.image import AxesImage
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSlider, QWidget
 
-from ...core.grid import Array
-from ...core.patient import Patient
-from ...core.structure import Contours, Region, Structure, bounds_mm
-from ..clinic.state import State
+from ...core.anatomy.matched_case import MatchedCase
+from ...core.geometry.grid import Array
+from ...core.geometry.structure import Contours, Region, Structure, bounds_mm
+from ..session.state import State
 from .widgets import across, down
 
 _DIFFERENCE_SHARE = 0.2  # of the prescription, at the ends of the colour scale
@@ -62,7 +62,7 @@ class Slices(QWidget):
                 self._slider.setValue(int(np.abs(grid.centres_mm(0) - centre_mm).argmin()))
         self._move()
 
-    def _add_pane(self, figure: Figure, place: int, title: str, gy: Array | None, patient: Patient) -> None:
+    def _add_pane(self, figure: Figure, place: int, title: str, gy: Array | None, patient: MatchedCase) -> None:
         axes = figure.add_axes((0.02 + 0.47 * (place % 2), 0.52 - 0.5 * (place // 2), 0.42, 0.43))
         axes.set(xticks=[], yticks=[])
         axes.set_title(title, fontsize=9, y=1, pad=3)
@@ -104,7 +104,7 @@ class Slices(QWidget):
         self.canvas.draw_idle()
 
 
-def _outlines(region: Region, z_mm: float, patient: Patient) -> list[Array]:
+def _outlines(region: Region, z_mm: float, patient: MatchedCase) -> list[Array]:
     """Closed lines in (x, y)."""
     if isinstance(region, Structure) and isinstance(shape := region.shape, Contours):
         planes = np.flatnonzero((shape.slabs_mm[:, 0] <= z_mm) & (z_mm < shape.slabs_mm[:, 1]))

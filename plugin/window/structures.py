@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QLabel, QSpinBox, QTableWidgetItem, QWidget
 
-from ...core.errors import InputError
-from ...core.matching import Match, match_structures, spellings
+from ...core.anatomy.matching import Match, match_structures, spellings
+from ...core.anatomy.targets import TargetSearch
+from ...core.base.errors import InputError
 from ...core.protocol.choices import NONE, Choices
-from ...core.targets import TargetSearch
-from ..clinic.state import State
+from ..session.state import State
 from .objectives import typed_gy
 from .widgets import GREY, RED, Choice, Table, across, button, cell, down
 

@@ -1,6 +1,4 @@
-"""The default method: make rough plans, then learn how the clinic's plans differ from them."""
+"""The default method, voxel-trees: it predicts the dose in each voxel, and then corrects each DVH.
 
-from .first_recipe import FirstVoxelTrees
-from .method import VoxelTrees
-
-__all__ = ["FirstVoxelTrees", "VoxelTrees"]
+Its features are the anatomy and the doses of a few quick plans. docs/methods.md describes it.
+"""

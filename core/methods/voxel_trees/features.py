@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ...distance import FAR_MM
-from ...grid import Array
-from ...planning import kernels
-from .scene import Scene
+from ...dose_engine import kernels
+from ...geometry.distance import FAR_MM
+from ...geometry.grid import Array
+from .anatomy_maps import Scene
 
 # Columns. Doses are shares of the LOCAL one, the nearby targets' prescription, so that any boost ratio looks alike.
 LOCAL, QUICK_DOSE, LIGHT_PLAN, HEAVY_PLAN = 0, 1, 3, 4

@@ -7,16 +7,17 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ...grid import Array, Dose
-from ...patient import Patient
-from ...planning.beam_model import BeamSettings
-from ...planning.fluence import open_field, optimize_fluence
+from ...anatomy.matched_case import MatchedCase
+from ...dose_engine.beam_model import BeamSettings
+from ...dose_engine.fluence import open_field, optimize_fluence
+from ...dosimetry.dose import Dose
+from ...geometry.grid import Array
 from ..base import Arrays, Estimates, Subject
-from .curves import CurveStage, raw_curves
+from .anatomy_maps import Scene
+from .dvh_correction import CurveStage, raw_curves
 from .features import Features, dose_of, table_of
 from .plan_points import STEREOTACTIC_CEILING, PlanPoints, PointCounts
 from .samples import sample_parts
-from .scene import Scene
 from .trees import Trees
 
 _BEAM = BeamSettings(arc_step_deg=15.0)
@@ -64,7 +65,7 @@ def _quick_fluences(scene: Scene) -> list[Array]:
 
 
 @lru_cache(maxsize=1)
-def _features(patient: Patient) -> Features:
+def _features(patient: MatchedCase) -> Features:
     scene = Scene(patient, _BEAM)
     return Features(scene, _quick_fluences(scene), usual=slice(1, 3), tie_mm=0)
 
@@ -80,7 +81,7 @@ class FirstVoxelTrees:
     curve_stage: CurveStage
 
     @staticmethod
-    def describe(patient: Patient, dose: Dose | None) -> Arrays:
+    def describe(patient: MatchedCase, dose: Dose | None) -> Arrays:
         features = _features(patient)
         samples, voxels = sample_parts(features, np.empty(0, int))
         return {"rows": table_of(features.columns(voxels).values()), **samples}
@@ -88,10 +89,10 @@ class FirstVoxelTrees:
     def estimate(self, subject: Subject) -> Estimates:
         return self.curve_stage.estimates(raw_curves(subject, self._voxel_dose(subject.own["rows"])))
 
-    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose:
+    def dose(self, patient: MatchedCase, estimates: Estimates, parts_only: bool = False) -> Dose:
         return _features(patient).scene.dose(lambda at: self.tissue_dose(patient, at), estimates, parts_only)
 
-    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+    def tissue_dose(self, patient: MatchedCase, voxels: Array) -> Array:
         return self._voxel_dose(table_of(_features(patient).columns(voxels).values()))
 
     def _voxel_dose(self, rows: Array) -> Array:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ...grid import Array
-from ...patient import Patient
-from ...planning.beam_model import BeamSettings
+from ...anatomy.matched_case import MatchedCase
+from ...dose_engine.beam_model import BeamSettings
+from ...geometry.grid import Array
+from .anatomy_maps import Scene
 from .features import Features, table_of
-from .lessons import Seen
 from .plan_points import PlanPoints, PointCounts
 from .quick_plans import QuickPlanner
 from .rays import Rays
-from .scene import Scene
+from .samples import FeatureBatch
 
 _BEAM = BeamSettings(
     arc_step_deg=20.0, attenuation_per_mm=0.004, surface_dose=0.6, wide_sigma_mm=15.0, wide_share=0.11, is_upright=True
@@ -32,7 +32,7 @@ _THIN_CC = 0.05  # where a ray meets less, its averages lean towards those of al
 
 
 class Inputs:
-    def __init__(self, patient: Patient) -> None:
+    def __init__(self, patient: MatchedCase) -> None:
         self.scene = scene = Scene(patient, _BEAM)
         points = PlanPoints(scene, _POINTS)
         plans = QuickPlanner(scene, points).plans()
@@ -48,9 +48,9 @@ class Inputs:
         self._numbers = (self._is_open.cumsum().reshape(self._is_open.shape) * self._is_open).astype(np.uint32)
         self._beamlets = table_of([*self._map_columns(fluences, points), *self._ray_columns(points)], np.float16)
 
-    def at(self, voxels: Array) -> Seen:
+    def at(self, voxels: Array) -> FeatureBatch:
         rows = table_of(self._columns(voxels).values(), np.float16)
-        return Seen(rows, self._spots(voxels).astype(np.float16), self._beamlets, self._numbers)
+        return FeatureBatch(rows, self._spots(voxels).astype(np.float16), self._beamlets, self._numbers)
 
     def _spots(self, voxels: Array) -> Array:
         beams = self.scene.beams

@@ -9,18 +9,17 @@ from typing import ClassVar, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...grid import Array, Dose
-from ...patient import Patient
-from ...voxels import representatives
+from ...anatomy.matched_case import MatchedCase
+from ...dosimetry.dose import Dose
+from ...geometry.grid import Array
+from ...geometry.voxels import representatives
 from ..base import Arrays, Estimates, PriorPlan, Progress, Subject
-from .committee import Committee
-from .committee_training import CommitteeFit
-from .curves import CurveStage, RawCurve, raw_curves
+from .dvh_correction import CurveStage, RawCurve, raw_curves
+from .ensemble import Ensemble, EnsembleFit
 from .features import LOCAL, QUICK_DOSE
 from .inputs import Inputs
-from .lessons import Lesson, Seen
-from .samples import MOST_VOXELS, PartSample, sample_parts
-from .tally import Tally
+from .progress import Tally
+from .samples import MOST_VOXELS, FeatureBatch, PartSample, TrainingSample, sample_parts
 
 _BODY_VOXELS, _VOXELS_PER_STRUCTURE = 7000, 700
 _FEWEST_VOXELS = 50
@@ -39,12 +38,12 @@ class VoxelTrees:
     knows_beams: ClassVar[bool] = True
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
-    committee: Committee
+    committee: Ensemble
     curve_stage: CurveStage
 
     @staticmethod
-    def describe(patient: Patient, dose: Dose | None) -> Arrays:
-        """What is `Seen`, and each part's sample. With a dose: its value in each row, and the rows to be `taught`."""
+    def describe(patient: MatchedCase, dose: Dose | None) -> Arrays:
+        """Returns the features and each part's sample; with a dose, also its value in each row and the rows to fit."""
         inputs, shuffled = _inputs(patient), np.random.default_rng(0).permutation
         scene = inputs.scene
         known = scene.in_body & (dose is not None and dose.grid.covered(scene.grid).ravel())
@@ -72,7 +71,10 @@ class VoxelTrees:
             samples[name] = replace(sample, rows=rows, cc=cc)
         taught = own["taught"][: max(round(share * len(own["taught"])), _FEWEST_VOXELS)]
         kept = np.unique(np.concatenate([taught, *(sample.rows for sample in samples.values())]))
-        thin = vars(Seen.from_arrays(own).at(kept)) | {"taught": kept.searchsorted(taught), "dose": own["dose"][kept]}
+        thin = vars(FeatureBatch.from_arrays(own).at(kept)) | {
+            "taught": kept.searchsorted(taught),
+            "dose": own["dose"][kept],
+        }
         for name, sample in samples.items():
             thin |= replace(sample, rows=kept.searchsorted(sample.rows)).arrays(name)
         return thin
@@ -83,12 +85,12 @@ class VoxelTrees:
     ) -> tuple[Self, list[Estimates]]:
         from joblib import cpu_count
 
-        lessons = [Lesson.of(plan) for plan in plans]
+        lessons = [TrainingSample.of(plan) for plan in plans]
         fits = {
-            fold: CommitteeFit([each for each, own in zip(lessons, folds, strict=True) if own != fold], is_final=False)
+            fold: EnsembleFit([each for each, own in zip(lessons, folds, strict=True) if own != fold], is_final=False)
             for fold in sorted(set(folds))
         }
-        final, steps_for_plans = CommitteeFit(lessons, is_final=True), _STEPS_PER_PLAN * len(plans)
+        final, steps_for_plans = EnsembleFit(lessons, is_final=True), _STEPS_PER_PLAN * len(plans)
         tally = Tally(progress, sum(fit.steps for fit in (*fits.values(), final)) + 2 * steps_for_plans)
         raw: dict[tuple[int, str], RawCurve] = {}
         pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
@@ -115,13 +117,15 @@ class VoxelTrees:
         return method, held_out
 
     def estimate(self, subject: Subject) -> Estimates:
-        return self.curve_stage.estimates(raw_curves(subject, self.committee.dose(Seen.from_arrays(subject.own))))
+        return self.curve_stage.estimates(
+            raw_curves(subject, self.committee.dose(FeatureBatch.from_arrays(subject.own)))
+        )
 
-    def dose(self, patient: Patient, estimates: Estimates, parts_only: bool = False) -> Dose:
+    def dose(self, patient: MatchedCase, estimates: Estimates, parts_only: bool = False) -> Dose:
         inputs = _inputs(patient)
         return inputs.scene.dose(lambda voxels: self.committee.dose(inputs.at(voxels)), estimates, parts_only)
 
-    def tissue_dose(self, patient: Patient, voxels: Array) -> Array:
+    def tissue_dose(self, patient: MatchedCase, voxels: Array) -> Array:
         return self.committee.dose(_inputs(patient).at(voxels))
 
     def arrays(self) -> dict[str, Array]:
@@ -129,4 +133,4 @@ class VoxelTrees:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(Committee.from_arrays(arrays), CurveStage.from_arrays(arrays))
+        return cls(Ensemble.from_arrays(arrays), CurveStage.from_arrays(arrays))

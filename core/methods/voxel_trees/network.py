@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ...compiling import compiled
-from ...grid import Array
-from ..stored import Shapes, Stored
+from ...base.compiling import compiled
+from ...geometry.grid import Array
+from ..checked_arrays import Shapes, Stored
 from .rays import Rays
 
 _UNIT = np.float32(0.1)  # of the output, so that a usual answer is about 1

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...grid import Array
+from ...geometry.grid import Array
 from .features import LOCAL
-from .lessons import Lesson
 from .network import BeamletPass, Network, Pass, Scale
+from .samples import TrainingSample
 
 _SIZES = {"beamlet width": 32, "channels": 16, "width": 96, "layers": 3}
 _MATRICES = ("beamlet_in", "beamlet_hidden", "beamlet_out", "voxel_in", "ray_in", "hidden")
@@ -29,7 +29,11 @@ class Schedule:
 
 
 def fit_network(
-    lessons: Sequence[Lesson], voxel_scale: Scale, beamlet_scale: Scale, schedule: Schedule, on_step: Callable[[], None]
+    lessons: Sequence[TrainingSample],
+    voxel_scale: Scale,
+    beamlet_scale: Scale,
+    schedule: Schedule,
+    on_step: Callable[[], None],
 ) -> Network:
     random = np.random.default_rng(schedule.seed)
     network = _untrained(len(voxel_scale.low), len(beamlet_scale.low), random)
@@ -41,7 +45,7 @@ def fit_network(
         # All rows of a plan move together: else the network knows each plan by its volumes, and learns it by heart.
         return scale(rows, random.standard_normal(len(scale.low)) * (_JITTER * scale.between + _LEAST_JITTER))
 
-    def gradients(lesson: Lesson) -> dict[str, Array]:
+    def gradients(lesson: TrainingSample) -> dict[str, Array]:
         picked = np.sort(random.choice(lesson.taught, _ROWS_PER_PLAN))
         seen = lesson.seen.at(picked)
         voxels, beamlets = jittered(voxel_scale, seen.rows), jittered(beamlet_scale, seen.beamlets)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...planning.beam_model import PointDose
-from ...planning.fluence import thin_out
-from .scene import Scene
+from ...dose_engine.beam_model import PointDose
+from ...dose_engine.fluence import thin_out
+from .anatomy_maps import Scene
 
 STEREOTACTIC_CEILING = 1.3
 

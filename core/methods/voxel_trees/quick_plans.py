@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...compiling import compiled
-from ...grid import Array
-from ...planning.fluence import open_field
-from ...threads import in_threads
+from ...base.compiling import compiled
+from ...base.threads import in_threads
+from ...dose_engine.fluence import open_field
+from ...geometry.grid import Array
+from .anatomy_maps import Scene
 from .plan_points import STEREOTACTIC_CEILING, PlanPoints
-from .scene import Scene
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...compiling import compiled
-from ...grid import Array
+from ...base.compiling import compiled
+from ...geometry.grid import Array
 
 
 @compiled(fastmath=True)

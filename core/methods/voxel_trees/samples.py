@@ -1,16 +1,19 @@
-"""The voxels that stand for each structure, with their features."""
+"""The voxels that stand for each structure, their features, and the samples that training learns from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from ...dvh import Dvh
-from ...grid import Array
-from ...patient import LOWER_TARGET, TOP_TARGET, Part
-from ...voxels import representatives
-from .features import Features
-from .scene import Scene
+from ...anatomy.matched_case import LOWER_TARGET, TOP_TARGET, Roi
+from ...dosimetry.dvh import Dvh
+from ...geometry.grid import Array
+from ...geometry.voxels import representatives
+from ..base import PriorPlan
+from .anatomy_maps import Scene
+from .features import LOCAL, QUICK_DOSE, Features
+from .rays import Rays
 
 MOST_VOXELS = 2500
 
@@ -48,7 +51,7 @@ def sample_parts(features: Features, extra: Array) -> tuple[dict[str, Array], Ar
     return arrays, voxels
 
 
-def _pick(scene: Scene, quick_dose: Array, part: Part) -> tuple[Array, Array, float]:
+def _pick(scene: Scene, quick_dose: Array, part: Roi) -> tuple[Array, Array, float]:
     voxels = scene.voxelizer.voxels(part.region)
     inside = scene.in_body[voxels.indices]
     indices, cc = voxels.indices[inside], voxels.cc[inside].astype(float)
@@ -57,7 +60,7 @@ def _pick(scene: Scene, quick_dose: Array, part: Part) -> tuple[Array, Array, fl
     return *representatives(indices, cc, quick_dose[indices], MOST_VOXELS), outside_cc
 
 
-def _summary(scene: Scene, part: Part, outside_cc: float) -> Array:
+def _summary(scene: Scene, part: Roi, outside_cc: float) -> Array:
     voxels = scene.voxelizer.voxels(part.region)
     volume_cc = scene.patient.voxels(part).volume_cc
     shares, kind = voxels.cc / volume_cc, part.key.partition("/")[0]
@@ -76,3 +79,49 @@ def _summary(scene: Scene, part: Part, outside_cc: float) -> Array:
             *(f"/{word}" in part.key for word in ("near", "outside")),
         ]
     )
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureBatch:
+    """`rows` and `spots` are by voxel, and `beamlets` by beamlet. All three have half precision, to save memory."""
+
+    rows: Array
+    spots: Array
+    beamlets: Array
+    numbers: Array
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(*(arrays[name] for name in cls.__dataclass_fields__))
+
+    @property
+    def rays(self) -> Rays:
+        return Rays(self.spots.astype(np.float32), self.numbers)
+
+    def at(self, rows: Array | slice) -> "FeatureBatch":
+        return FeatureBatch(self.rows[rows], self.spots[rows], self.beamlets, self.numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSample:
+    """`labels` say how the plan differs from the quick one, as shares of the local prescription.
+
+    The rows to be `taught` are in random order, without those of a structure that is not to be learned from this plan.
+    """
+
+    own: Mapping[str, Array]
+    labels: Array
+    taught: Array
+
+    @property
+    def seen(self) -> FeatureBatch:
+        """Not held, since a large cohort's arrays lie on disk."""
+        return FeatureBatch.from_arrays(self.own)
+
+    @classmethod
+    def of(cls, plan: PriorPlan) -> Self:
+        own = plan.subject.own
+        seen, taught = FeatureBatch.from_arrays(own), own["taught"].copy()
+        for name in plan.subject.parts.keys() - plan.achieved.keys():
+            taught = taught[~np.isin(taught, PartSample.from_arrays(own, name).rows)]
+        return cls(own, own["dose"] / seen.rows[:, LOCAL] - seen.rows[:, QUICK_DOSE], taught)

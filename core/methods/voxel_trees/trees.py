@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...compiling import compiled
-from ...grid import Array
+from ...base.compiling import compiled
+from ...geometry.grid import Array
 
 _BLOCK = 64
 

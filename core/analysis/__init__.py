@@ -1,1 +1,0 @@
-"""Commissioning: validation, comparison and eligibility."""

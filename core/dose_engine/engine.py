@@ -1,0 +1,32 @@
+"""What turns objectives into a trial dose, where no planning system is open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..anatomy.preparation import dose_grid_for, grid_holding
+from ..dosimetry.dose import Dose
+from ..geometry.structure import Structure
+from ..geometry.voxels import Voxelizer
+from ..plan.case import Case
+from ..plan.objective import Objective
+from .beam_model import BeamSettings
+
+
+class Engine(Protocol):
+    def dose(self, objectives: Sequence[Objective], case: Case, body: Structure) -> Dose:
+        """Optimized, on the case's dose grid."""
+        ...
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    beamlet_mm: float = BeamSettings.beamlet_mm
+
+    def dose(self, objectives: Sequence[Objective], case: Case, body: Structure) -> Dose:
+        from .optimizer import optimize
+
+        dose_grid = dose_grid_for(case, body)
+        # An organ that leaves the dose grid is spared as a whole all the same.
+        grid = grid_holding([item.region for item in objectives if item.region is not body], dose_grid)
+        return optimize(objectives, case.beams, body, Voxelizer(grid), beamlet_mm=self.beamlet_mm).on(dose_grid)

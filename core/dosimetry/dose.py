@@ -1,0 +1,29 @@
+"""A dose distribution on its grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.grid import Array, Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Dose:
+    """Dose of the whole course."""
+
+    grid: Grid
+    gy: Array
+
+    def __post_init__(self) -> None:
+        if self.gy.shape != self.grid.shape or not np.isfinite(self.gy).all():
+            raise ValueError("a dose needs one finite value for each voxel of its grid")
+
+    def at(self, points_mm: Array) -> Array:
+        indices, weights = self.grid.corners(points_mm)
+        return (self.gy.ravel()[indices] * weights).sum(1)
+
+    def on(self, grid: Grid) -> "Dose":
+        return Dose(grid, self.grid.resample(self.gy, grid))
+
+    def scaled(self, factor: float) -> "Dose":
+        return Dose(self.grid, self.gy * np.float32(factor))

@@ -1,0 +1,123 @@
+"""What the published methods learn for one kind of structure. `by_kind` does the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ...anatomy.matched_case import TOP_TARGET
+from ...anatomy.ovh import Geometry
+from ...dosimetry.dvh import VOLUME_PERCENT
+from ...geometry.grid import Array
+from ..base import PriorPlan, Subject
+from ..checked_arrays import Stored
+from ..curve_tools import Samples, curve_of, section
+from .levels import Governed
+
+FEWEST_LESSONS = 3
+Options = Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """One part of a patient."""
+
+    subject: Subject
+    name: str
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.subject.parts[self.name]
+
+    @cached_property
+    def voxels(self) -> Governed:
+        return Governed.of(self.geometry, self.subject.level_doses, self.geometry.share)
+
+
+@dataclass(frozen=True, eq=False)
+class Example(Located):
+    """One part of a plan that may be learned from."""
+
+    plan: PriorPlan
+
+    @property
+    def achieved(self) -> Array:
+        return self.plan.achieved[self.name]
+
+    def top_target_dose(self, volume_percent: float) -> float | None:
+        """Dv of the plan's highest level within the body, if that is known."""
+        parts = self.subject.parts
+        known = [name for name in self.plan.achieved if parts[name].key == TOP_TARGET and len(parts[name].share)]
+        if not known:
+            return None
+        top = max(known, key=lambda name: parts[name].volume_cc)
+        inside = section(self.plan.achieved[top], 0, 1 - parts[top].outside_share)
+        return float(np.interp(volume_percent, VOLUME_PERCENT, inside))
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A curve that may still rise, and the `points` of its `Estimate`."""
+
+    curve: Array
+    points: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class KindModel(Stored, ABC):
+    """A lesson is what one example teaches. It is worked out once, however many folds there are."""
+
+    @classmethod
+    @abstractmethod
+    def lesson(cls, example: Example, options: Options) -> Any:
+        """None if the example teaches nothing."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, lessons: Sequence[Any], options: Options) -> Self: ...
+
+    @abstractmethod
+    def guess(self, part: Located, tissue: "DistanceModel") -> Guess:
+        """`tissue` is the model of the body at large, for whatever this one knows nothing about."""
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceModel(KindModel):
+    """Knows a voxel's dose by its place, and so serves for any structure and for the body itself."""
+
+    @classmethod
+    @abstractmethod
+    def lesson_from(cls, geometry: Geometry, level_doses: Array) -> Any: ...
+
+    @abstractmethod
+    def has_seen(self, voxels: Governed) -> Array: ...
+
+    @abstractmethod
+    def samples(self, voxels: Governed) -> Samples: ...
+
+    @classmethod
+    def lesson(cls, example: Example, options: Options) -> Any:
+        return cls.lesson_from(example.geometry, example.subject.level_doses)
+
+    def guess(self, part: Located, tissue: "DistanceModel") -> Guess:
+        seen = self.has_seen(part.voxels)
+        pieces = [model.samples(part.voxels[own]) for model, own in ((self, seen), (tissue, ~seen)) if own.any()]
+        return Guess(curve_of(pieces, part.geometry.outside_share))
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelModel(DistanceModel):
+    """Also gives each voxel a dose of its own."""
+
+    @abstractmethod
+    def voxel_doses(self, voxels: Governed) -> Array: ...
+
+    def doses_with(self, tissue: "VoxelModel", voxels: Governed) -> Array:
+        seen, doses = self.has_seen(voxels), np.empty(len(voxels))
+        for model, own in ((self, seen), (tissue, ~seen)):
+            if own.any():
+                doses[own] = model.voxel_doses(voxels[own])
+        return doses

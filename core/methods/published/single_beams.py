@@ -1,0 +1,63 @@
+"""Each organ's DVH under each of nine conformal beams (Cao 2020). Stored networks depend on how these are made."""
+
+import numpy as np
+
+from ...anatomy.matched_case import MatchedCase, Roi
+from ...base.errors import InputError
+from ...dose_engine import kernels
+from ...dose_engine.beam_model import BeamModel, BeamSettings
+from ...dosimetry.dvh import Dvh
+from ...geometry.distance import signed_distance
+from ...geometry.grid import Array
+from ...plan.case import Beam
+from ..base import Arrays
+
+BEAMS = 9
+STEP_PERCENT = np.arange(0.05, 100, 0.1)
+_MOST_VOXELS = 20_000
+_BEAM = BeamSettings(aperture_margin_mm=5.0)
+
+
+def single_beam_curves(patient: MatchedCase) -> Arrays:
+    """By each organ part's name: (step, beam) in shares of the prescription, which all beams together give to D98."""
+    grid = patient.working.grid
+    centre = grid.points_mm(patient.working.voxels(patient.all_targets).indices).mean(0)
+    # Angles are to the patient, whatever the plan's own beams and the position on the couch.
+    beams = [Beam(tuple(centre.tolist()), 360 * index / BEAMS) for index in range(BEAMS)]
+    model = BeamModel(beams, patient.body, patient.all_targets, _BEAM)
+    fluence, in_body = model.blur(_conformal_fluence(model, patient)), patient.working.centres_in(patient.body).ravel()
+
+    def doses_in(part: Roi) -> tuple[Array, Array]:
+        """(beam, voxel) and each voxel's volume, inside the body."""
+        voxels = patient.working.voxels(part.region)
+        kept = np.flatnonzero(in_body[voxels.indices])
+        kept = np.random.default_rng(0).permutation(kept)[:_MOST_VOXELS]
+        doses = np.zeros((BEAMS, len(kept)), np.float32)
+        for view, spots in enumerate(model.spots(grid.points_mm(voxels.indices[kept]))):
+            kernels.gather(spots, fluence[view : view + 1], doses[view])
+        return doses, voxels.cc[kept]
+
+    top = patient.levels[0].whole
+    doses, cc = doses_in(top)
+    d98 = float(Dvh.of(doses.sum(0), cc).dose_at(98)) if len(cc) else 0.0
+    if not d98 > 0:
+        raise InputError(f"Conformal beams give '{top.name}' no dose. Check that it lies inside the body contour.")
+    curves = {}
+    for part in (part for organ in patient.organs for part in organ.parts):
+        doses, cc = doses_in(part)
+        columns = [Dvh.of(dose, cc).dose_at(STEP_PERCENT) if len(cc) else 0 * STEP_PERCENT for dose in doses]
+        curves[part.name] = (np.column_stack(columns) / d98).astype(np.float32)
+    return curves
+
+
+def _conformal_fluence(model: BeamModel, patient: MatchedCase) -> Array:
+    """Field in field: a beamlet is as strong as the highest level that it sees."""
+    fluence = model.aperture * np.float32(patient.levels[-1].prescription_gy / patient.prescription_gy)
+    for level in patient.levels[-2::-1]:
+        points = patient.working.grid.points_mm(patient.working.voxels(level.whole.region).indices)
+        for beamlets, spots in zip(fluence, model.spots(points), strict=True):
+            outline = np.zeros_like(beamlets)
+            outline[tuple(np.rint(spots[0, :, :2]).astype(int).T)] = 1
+            opened = signed_distance(outline, (_BEAM.beamlet_mm,) * 2) <= _BEAM.aperture_margin_mm
+            beamlets[opened] = level.prescription_gy / patient.prescription_gy
+    return fluence

@@ -1,0 +1,95 @@
+"""The voxel stage: boosted trees and a few networks, whose answers are averaged; and how it is fitted."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, takewhile
+from typing import Self
+
+import numpy as np
+
+from ...geometry.grid import Array
+from .features import dose_of
+from .network import BeamletPass, Network, Pass, Scale
+from .network_training import Schedule, fit_network
+from .progress import Tally
+from .samples import FeatureBatch, TrainingSample
+from .trees import Trees
+
+_TREES_SHARE = 0.25
+_ROWS_AT_ONCE = 4000  # what a network works on then stays in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    trees: Trees
+    networks: tuple[Network, ...]
+    voxel_scale: Scale
+    beamlet_scale: Scale
+
+    def dose(self, seen: FeatureBatch) -> Array:
+        scaled, answers = self.beamlet_scale(seen.beamlets), []
+        beamlets = [BeamletPass(network, scaled) for network in self.networks]
+        for start in range(0, len(seen.rows), _ROWS_AT_ONCE):
+            block = seen.at(slice(start, start + _ROWS_AT_ONCE))
+            rows, voxels, rays = block.rows.astype(np.float32), self.voxel_scale(block.rows), block.rays
+            networks = np.mean([Pass(each, voxels, rays).output for each in beamlets], axis=0)
+            learned = _TREES_SHARE * self.trees.predict(rows) + (1 - _TREES_SHARE) * networks
+            answers.append(dose_of(rows, learned))
+        return np.concatenate(answers)
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = self.trees.arrays("voxel") | self.voxel_scale.arrays("voxels") | self.beamlet_scale.arrays("beamlets")
+        for index, network in enumerate(self.networks):
+            arrays |= network.arrays(f"network{index}")
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        further = takewhile(lambda index: f"network{index}.hidden" in arrays, count(1))
+        networks = tuple(Network.from_arrays(arrays, f"network{index}") for index in (0, *further))
+        scales = (Scale.from_arrays(arrays, prefix) for prefix in ("voxels", "beamlets"))
+        return cls(Trees.from_arrays(arrays, "voxel"), networks, *scales)
+
+
+_MOST_NETWORKS, _PLANS_PER_NETWORK = 4, 5
+_FEW_PLANS = 60  # with fewer, every second network is fitted by Adam, which holds on to less of their accidents
+_TREE_ROWS_PER_PLAN, _MOST_TREE_ROWS = 2500, 500_000
+_MOST_PLANS_FOR_SCALES = 400
+_STEPS_PER_ROUND = 3  # a round of boosting takes about as long as this many steps of a network
+_TREES = {
+    "objective": "huber",
+    "alpha": 0.02,
+    "learning_rate": 0.2,
+    "num_leaves": 63,
+    "min_data_in_leaf": 100,
+    "feature_fraction": 0.25,
+    "max_bin": 63,
+}
+
+
+class EnsembleFit:
+    """For a fold, one network has to do."""
+
+    def __init__(self, lessons: Sequence[TrainingSample], is_final: bool) -> None:
+        count = len(lessons)
+        # A small library has less to teach, and more steps would only fit its accidents.
+        steps, self._rounds = int(np.clip(20 * count, 100, 2500)), int(np.clip(8 * count, 130, 400))
+        seeds = range(int(np.clip(count // _PLANS_PER_NETWORK, 1, _MOST_NETWORKS)) if is_final else 1)
+        self._schedules = [Schedule(steps, seed, count >= _FEW_PLANS or seed % 2 == 0) for seed in seeds]
+        self._lessons, self.steps = lessons, len(seeds) * steps + _STEPS_PER_ROUND * self._rounds
+
+    def start(self, pool: Executor, tally: Tally) -> Callable[[], Ensemble]:
+        """Hands the work to the pool, and returns what waits for it."""
+        some = self._lessons[:: -(-len(self._lessons) // _MOST_PLANS_FOR_SCALES)]
+        scales = Scale.of(each.seen.rows for each in some), Scale.of(each.seen.beamlets for each in some)
+        networks = [pool.submit(fit_network, self._lessons, *scales, each, tally.step) for each in self._schedules]
+        trees = pool.submit(self._fit_trees, tally)
+        return lambda: Ensemble(trees.result(), tuple(network.result() for network in networks), *scales)
+
+    def _fit_trees(self, tally: Tally) -> Trees:
+        count = min(_TREE_ROWS_PER_PLAN, _MOST_TREE_ROWS // len(self._lessons))
+        rows = np.concatenate([each.seen.rows[each.taught[:count]] for each in self._lessons], dtype=np.float32)
+        labels = np.concatenate([each.labels[each.taught[:count]] for each in self._lessons])
+        return Trees.fit(rows, labels, self._rounds, partial(tally.step, _STEPS_PER_ROUND), **_TREES)

@@ -1,0 +1,188 @@
+"""The model file: a zip archive of JSON and plain arrays, ending in the SHA-256 of all bytes before it."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from ..anatomy.landmarks import Anatomies
+from ..base.errors import InputError
+from ..base.input_limits import require_within
+from ..base.json_model import Record
+from ..methods.registry import method_named, stored_method
+from ..methods.similar_patients import Peers
+from ..protocol.schema import ClinicalProtocol
+from .applicability import ModelRange
+from .approval import Decision, in_force
+from .calibration import FALSE_ALARMS, POOLED, Calibration
+from .model import Model, Validation
+from .reference_phantom import reference_curves, require_reproduced
+from .selection import ModelCard
+from .training import Learner
+
+FORMAT = 2
+_MANIFEST, _DECISIONS, _REFERENCE, _PEERS = "model.json", "decisions.json", "reference", "similar"
+_LANDMARKS = "landmarks"
+_DECISION_LIST = TypeAdapter(tuple[Decision, ...])
+_DIGEST_BYTES = 64
+
+
+class _Manifest(Record):
+    format: int
+    method: str
+    recipe: int
+    options: dict[str, str]
+    protocol: dict[str, Any]
+    calibrations: dict[str, Calibration]
+    validation: Validation
+    range: ModelRange
+    anatomies: tuple[str, ...]
+
+
+def encode_model(model: Model) -> bytes:
+    """The same model gives the same bytes: the archive holds no time."""
+    manifest = _Manifest(
+        format=FORMAT,
+        method=model.method.name,
+        recipe=model.method.recipe,
+        options=model.options,
+        protocol=model.protocol.data,
+        calibrations=model.calibrations,
+        validation=model.validation,
+        range=model.range,
+        anatomies=model.anatomies,
+    )
+    members = {
+        _MANIFEST: manifest.model_dump_json(indent=1).encode(),
+        _DECISIONS: _DECISION_LIST.dump_json(model.decisions),
+    }
+    reference = {_REFERENCE: reference_curves(model.method, model.protocol)}
+    arrays = model.method.arrays() | model.peers.arrays(_PEERS) | model.landmarks.arrays(_LANDMARKS) | reference
+    for name, array in arrays.items():
+        buffer = BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        members[f"{name}.npy"] = buffer.getvalue()
+    return seal(members)
+
+
+def with_decisions(path: Path, decisions: tuple[Decision, ...]) -> bytes:
+    """The file with its content, and so its checksum, as it is."""
+    with _reading(path):
+        return seal(_members(path) | {_DECISIONS: _DECISION_LIST.dump_json(decisions, indent=1)})
+
+
+def require_replaceable(path: Path) -> None:
+    """A model that somebody has decided on is a record, and is not overwritten."""
+    try:
+        is_decided = path.is_file() and bool(_DECISION_LIST.validate_json(_members(path)[_DECISIONS]))
+    except Exception:  # whatever else it is, it holds no decision that could be read
+        return
+    if is_decided:
+        raise InputError(f"{path} is a model with a record of approval. Choose another -o.")
+
+
+def with_protocol(model: Model, protocol: ClinicalProtocol) -> bytes:
+    """Limits, goals, weights and names may change. What the model has learned from may not."""
+    if model.protocol.learned_settings != protocol.learned_settings:
+        raise InputError(
+            "The new protocol differs in what the model learned from: its organs or their order, how they are derived, "
+            "eud_a, which are critical, or 'stereotactic'. Train again."
+        )
+    for fractions in model.range.fractions:
+        protocol.schedule_for(fractions)
+    if protocol.flags.false_alarms != model.protocol.flags.false_alarms:
+        if not all(len(each.flag_thresholds) == len(FALSE_ALARMS) for each in model.calibrations.values()):
+            raise InputError("The model holds its thresholds for one rate of 'false_alarms' only. Train again.")
+        model = model.for_false_alarms(protocol.flags.false_alarms)
+    return encode_model(replace(model, protocol=protocol))
+
+
+def seal(members: dict[str, bytes]) -> bytes:
+    buffer = BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = bytes(_DIGEST_BYTES)
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    body = buffer.getvalue()[:-_DIGEST_BYTES]
+    return body + sha256(body).hexdigest().encode()
+
+
+def load_model(path: Path) -> Model:
+    """Nothing is unpacked to disk, and nothing in the file is run."""
+    with _reading(path):
+        return _decode(_members(path))
+
+
+def read_card(path: Path) -> ModelCard:
+    with _reading(path):
+        members = _members(path)
+        decisions, checksum = _DECISION_LIST.validate_json(members.pop(_DECISIONS)), _checksum(members)
+        manifest, decision = _Manifest.model_validate_json(members[_MANIFEST]), in_force(decisions, checksum)
+        state = decision.state if decision else "draft"
+        return ModelCard(path, ClinicalProtocol.model_validate(manifest.protocol), manifest.range, state, checksum)
+
+
+def _checksum(content: dict[str, bytes]) -> str:
+    return sha256(b"".join(name.encode() + sha256(content[name]).digest() for name in sorted(content))).hexdigest()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Model {path}: {error}") from error
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"Model {path} cannot be read: {error.strerror}.") from error
+    except Exception as error:  # zipfile, zlib, json, numpy and pydantic each have their own
+        cause = str(error).partition("\n")[0][:150]
+        raise InputError(f"Model {path} is damaged or is no model ({cause}). Restore it, or train again.") from error
+
+
+def _members(path: Path) -> dict[str, bytes]:
+    require_within(path.stat().st_size, "bytes in a model, unpacked")
+    content = path.read_bytes()
+    with zipfile.ZipFile(BytesIO(content)) as archive:
+        require_within(sum(member.file_size for member in archive.infolist()), "bytes in a model, unpacked")
+        if (version := json.loads(archive.read(_MANIFEST))["format"]) > FORMAT:
+            raise InputError(f"it has format {version}, from a newer priorplan; this one reads {FORMAT}. Upgrade.")
+        if sha256(content[:-_DIGEST_BYTES]).hexdigest().encode() != content[-_DIGEST_BYTES:]:
+            raise ValueError("its checksum does not match")
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _decode(members: dict[str, bytes]) -> Model:
+    decisions = _DECISION_LIST.validate_json(members.pop(_DECISIONS))
+    checksum = _checksum(members)
+    manifest = _Manifest.model_validate_json(members.pop(_MANIFEST))
+    arrays = {
+        name.removesuffix(".npy"): np.lib.format.read_array(BytesIO(content), allow_pickle=False)
+        for name, content in members.items()
+    }
+    learner = Learner(method_named(manifest.method), manifest.options)
+    predictor = stored_method(manifest.method, manifest.recipe)
+    if POOLED not in manifest.calibrations:
+        raise ValueError("it has no calibration")
+    protocol, method = ClinicalProtocol.model_validate(manifest.protocol), predictor.from_arrays(arrays)
+    require_reproduced(method, protocol, arrays[_REFERENCE], learner.method.is_geometric)
+    return Model(
+        protocol,
+        method,
+        learner.options,
+        manifest.calibrations,
+        manifest.validation,
+        manifest.range,
+        Peers.from_arrays(arrays, _PEERS),
+        manifest.anatomies,
+        Anatomies.from_arrays(arrays, _LANDMARKS) if manifest.format > 1 else Anatomies.of([]),
+        decisions,
+        checksum,
+    )

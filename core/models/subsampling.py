@@ -1,0 +1,30 @@
+"""A large cohort shares out the voxels that a smaller one would have, so that every plan can be learned from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..anatomy.ovh import Geometry
+from ..geometry.voxels import representatives
+from ..methods.base import Method, PriorPlan, Subject, Subsampling
+
+PLANS_IN_FULL = 200
+_FEWEST_SAMPLES = 200
+
+
+def as_one_of(cohort_size: int, plan: PriorPlan, method: type[Method] | None) -> PriorPlan:
+    """Its achieved curves stay exact."""
+    if cohort_size <= PLANS_IN_FULL:
+        return plan
+    subject, share = plan.subject, PLANS_IN_FULL / cohort_size
+    parts = {name: _thinned(geometry, share) for name, geometry in subject.parts.items()}
+    own = method.thinned(subject, share) if isinstance(method, Subsampling) else subject.own
+    return replace(plan, subject=Subject(subject.level_doses, parts, _thinned(subject.tissue, share), own))
+
+
+def _thinned(geometry: Geometry, share: float) -> Geometry:
+    count = len(geometry.share)
+    most = max(round(share * count), _FEWEST_SAMPLES)
+    kept, shares = representatives(np.arange(count), geometry.share, geometry.distance_mm, most)
+    sampled = {name: getattr(geometry, name)[..., kept] for name in ("level_mm", "slice_mm", "beyond_mm", "dose")}
+    return replace(geometry, share=shares, **sampled)

@@ -1,1 +1,0 @@
-"""The checks that hold whatever a model predicts: hot and cold spots, organs that the protocol omits, hidden limits."""

@@ -1,1 +1,0 @@
-"""priorplan at a clinic: its installation, and a planner's work on one plan."""

@@ -1,0 +1,136 @@
+"""Puts DICOM exports into a library, and finds them again."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...core.base.errors import InputError
+from ...core.library.catalogue import is_library
+from ...core.library.entry import IDENTIFIER, Entry
+from ...core.library.serialization import content_digest
+from ...core.library.store import Library, Staged
+from ...core.methods.base import Progress
+from ..inputs.cases import Exported, exported
+from ..inputs.choices import ChoiceSources
+from ..inputs.cohort_folders import CohortFolders
+from ..inputs.protocols import is_same_but_for_release, load_protocol
+from ..runtime.batch import Item, Refusal, Tell, run_batch, run_stage
+
+
+@dataclass
+class Added:
+    new: int = 0
+    duplicates: int = 0
+    unchanged: int = 0
+    passed_over: list[Refusal] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"New: {self.new}; duplicates: {self.duplicates}; added before: {self.unchanged}."
+
+    def count(self, library: Library, case: str, result: Staged | Refusal, signature: str, tell: Tell) -> None:
+        """Commits a staged plan."""
+        if isinstance(result, Refusal):
+            self.passed_over.append(result.told(tell))
+            return
+        name, is_new = library.commit(result, signature)
+        self.new, self.duplicates = self.new + is_new, self.duplicates + (not is_new)
+        if not is_new:
+            tell(case, f"a duplicate of {name} in contours and dose. If it is a correction, remove that one first.")
+        elif result.entry and result.entry.review.problem:
+            tell(case, f"added as {name}, still to be settled. {result.entry.review.problem}")
+        if is_new and result.entry and IDENTIFIER in result.entry.marks:
+            tell(case, f"a structure's name in {name} seems to name the patient, and is stored as it is.")
+
+
+def holdings(library: Library) -> str:
+    counts = Counter(entry.status for entry in library.entries())
+    cure = " Settle them in one table: priorplan library export, then priorplan library import." * bool(
+        counts["unsettled"]
+    )
+    return f"The library has {', '.join(f'{counts[s]} {s}' for s in ('ready', 'unsettled', 'excluded'))}.{cure}"
+
+
+def open_or_start(root: Path, protocol: str | Path | None) -> Library:
+    if protocol is None and is_library(root):
+        return Library(root)
+    if protocol is None:
+        raise InputError(f"{root} is not a library yet. To start it, name its protocol with --protocol.")
+    rules = load_protocol(protocol)
+    library = Library.create(root, rules)
+    if not is_same_but_for_release(library.protocol, rules):
+        raise InputError(
+            f"The library was started with another protocol ('{library.protocol.name}'). Leave out --protocol here; "
+            "train takes any protocol."
+        )
+    return library
+
+
+def _signature(library: Library, member: Exported) -> str:
+    """Changes when a file does, and gives away neither its place nor its name."""
+    return library.disguise(
+        str([(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in member.paths])
+    )
+
+
+def fill(
+    library: Library,
+    signed: Sequence[tuple[Item, str]],
+    stage: Callable[[Item], Staged],
+    title: str,
+    progress: Progress,
+    tell: Tell,
+    scheduler: str | None = None,
+) -> Added:
+    """Stages each item whose signature is new. A plan is in the library as soon as it is done."""
+    known = library.sources()
+    pending = [(item, signature) for item, signature in signed if signature not in known]
+    added, signatures = Added(unchanged=len(signed) - len(pending)), (signature for _, signature in pending)
+    for item, result in run_stage(title, stage, [item for item, _ in pending], progress, scheduler):
+        added.count(library, item.name, result, next(signatures), tell)
+    return added
+
+
+def add(
+    root: Path,
+    protocol: str | Path | None,
+    cohort: Sequence[Path],
+    settled: ChoiceSources,
+    tags: Mapping[str, str],
+    progress: Progress,
+    tell: Tell,
+    scheduler: str | None = None,
+) -> tuple[Library, Added]:
+    """A second run only looks at what is left or has changed."""
+    folders = CohortFolders(cohort)
+    members, skipped = folders.unseen(Library(root), settled) if is_library(root) else (exported(cohort, settled), 0)
+    library = open_or_start(root, protocol)
+    signed = [(member, _signature(library, member)) for member in members]
+
+    def stage(member: Exported) -> Staged:
+        system = member.open()
+        return library.stage(system.read_case(), system.read_dose(), member.choices, tags)
+
+    added = fill(library, signed, stage, "Adding plans", progress, tell, scheduler)
+    added.unchanged += skipped
+    if by_folder := folders.signatures(library, members):
+        library.alias({by_folder[member.source]: own for member, own in signed if member.source in by_folder})
+    return library, added
+
+
+def find_sources(library: Library, entries: Sequence[Entry], members: Sequence[Exported]) -> Iterator[tuple[str, Path]]:
+    """The library holds no paths, so its plans are looked for among the files: as they were added, or by content."""
+    known, wanted = library.sources(), {entry.name for entry in entries}
+    names = {member.name: known.get(_signature(library, member)) for member in members}
+    if wanted - set(names.values()):
+        moved, by_digest = [m for m in members if names[m.name] is None], {e.digest: e.name for e in entries}
+
+        def digest(member: Exported) -> str:
+            system = member.open()
+            return content_digest(system.read_case(), system.read_dose().dose)
+
+        for member, result in zip(moved, run_batch(digest, moved), strict=True):
+            names[member.name] = None if isinstance(result, Refusal) else by_digest.get(result)
+    for member in members:
+        if (name := names[member.name]) and name in wanted:
+            yield name, member.source.folder

@@ -1,0 +1,136 @@
+"""The `study` command. Each plan is on disk once it is made, so a second run only makes what is missing or changed."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+from ...adapters.dicom.system import DicomSystem
+from ...core import workflow
+from ...core.anatomy.whole_course import require_whole_course
+from ...core.base.errors import InputError
+from ...core.base.json_model import Record
+from ...core.methods.base import Progress
+from ...core.models.applicability import PRESCRIPTION
+from ...core.models.model import Model
+from ...core.models.training_cohort import mixture, regime_text, why_part_of_course
+from ...core.objectives.proposal import PlanProposal
+from ...core.replanning.arms import Arm
+from ...core.replanning.rounds import improve
+from ...core.replanning.scores import Scores, normalized
+from ...core.replanning.study import REFERENCE, Studied, Study, study_of
+from ..inputs.cases import Exported, recorded
+from ..inputs.engines import EngineChoice
+from ..reports.case_json import objective_json, objectives_json
+from ..reports.file_kinds import STUDY
+from ..reports.pages import encode, page
+from ..reports.report_folder import ReportFolder
+from ..reports.result_folder import ResultFolder
+from ..runtime.batch import Refusal, Tell, run_stage
+
+PAGE, _RECORD = "study.html", "plan.json"
+
+
+class _Plan(Record):
+    """`made_from` is a digest of all that the dose and its scores depend on, `dose` one of its file."""
+
+    made_from: str
+    dose: str
+    scores: Scores
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Replanning:
+    model: Model
+    arms: tuple[Arm, ...]
+    engine: EngineChoice
+    out: Path
+
+    def run(self, members: Sequence[Exported], progress: Progress, tell: Tell) -> tuple[Study, list[Refusal]]:
+        """A case that fails in one arm is left out of all."""
+        folder = ReportFolder(self.out, "study.json", PAGE, STUDY)
+        cases, regimes, refusals = [], [], []
+        for _, result in run_stage("Re-planning", self._studied, members, progress):
+            if isinstance(result, Refusal):
+                refusals.append(result.told(tell))
+            else:
+                cases.append(result[0])
+                regimes.append(result[1])
+        for text in mixture("regimes", regimes):
+            tell("Note", text)
+        if not cases:
+            raise InputError("No case could be planned.")
+        study = study_of(cases, [arm.name for arm in self.arms])
+        about = {
+            "engine": self.engine.name,
+            "beamlet_mm": self.engine.beamlet_mm,
+            "passed_over": recorded(refusals, members),
+        }
+        about |= {"normalization": str(self.model.protocol.normalization)}
+        plain = [vars(case) | {"plans": {arm: own.model_dump() for arm, own in case.plans.items()}} for case in cases]
+        content = encode(about | {"model": self.model.checksum} | vars(study) | {"cases": plain})
+        folder.write({"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
+        return study, refusals
+
+    def _studied(self, member: Exported) -> tuple[Studied, str]:
+        """The case's scores, and its regime in words."""
+        system = self.engine.open(member.source)
+        forecast = workflow.forecast(system.read_case(), self.model, member.choices)
+        dose_gy, fractions = forecast.patient.prescription_gy, forecast.patient.fractions
+        why = why_part_of_course(dose_gy, fractions, self.model.protocol)
+        if why and any(PRESCRIPTION.doubt(dose_gy, self.model.range.prescription_gy)):
+            raise InputError(why)
+        plans, warnings = {}, [notice.text for notice in forecast.notices if notice.serious]
+        for arm in self.arms:
+            plan = self._plan(member, system, arm, forecast)
+            plans[arm.name] = plan.scores
+            warnings += [f"{arm.name}: {text}" for text in plan.warnings]
+        try:
+            plans[REFERENCE] = _reference(member, forecast)
+        except InputError as error:
+            (refusal,) = recorded([Refusal(member.name, str(error))], [member])
+            warnings.append(f"No reference plan. {refusal.reason}")
+        dvhs = {organ.slot: forecast.prediction.dvhs[organ.whole] for organ in forecast.patient.organs}
+        predicted_gy = {slot: dvh.dvh.eud_gy(1) for slot, dvh in dvhs.items() if dvh.is_learned}
+        studied = Studied(member.name, plans, predicted_gy, forecast.prediction.was_trained_on, tuple(warnings))
+        return studied, regime_text(dose_gy, fractions)
+
+    def _plan(self, member: Exported, system: DicomSystem, arm: Arm, forecast: PlanProposal) -> _Plan:
+        folder = ResultFolder(self.out / arm.name / member.name, system.identity, member.paths)
+        forecast = replace(forecast, objectives=arm.objectives(forecast))
+        objectives = [objective_json(item) for item in forecast.objectives]
+        settings = [version("priorplan"), self.engine.name, self.engine.beamlet_mm, system.fingerprint, objectives]
+        settings += [self.model.protocol.data, member.choices.model_dump(mode="json")]
+        if arm.rounds:
+            settings += [arm.rounds, self.model.checksum]
+        made_from = _digest(json.dumps(settings, sort_keys=True).encode())
+        with suppress(OSError, ValueError):
+            kept = _Plan.model_validate_json((folder.path / _RECORD).read_bytes())
+            if (kept.made_from, kept.dose) == (made_from, _digest((folder.path / "dose.dcm").read_bytes())):
+                return kept
+        workflow.apply(system, forecast)
+        forecast, notices = improve(system, forecast, arm.rounds)
+        warnings = tuple(notice.text for notice in notices if notice.serious)
+        dose = system.dose_file(system.read_dose().dose, "Trial plan")
+        scores = Scores.of(forecast, workflow.dose_of(system, forecast.patient))
+        plan = _Plan(made_from=made_from, dose=_digest(dose), scores=scores, warnings=warnings)
+        files = {"dose.dcm": dose, "objectives.json": objectives_json(forecast)}
+        folder.write(files | {_RECORD: plan.model_dump_json().encode()}, made_from)
+        return plan
+
+
+def _reference(member: Exported, forecast: PlanProposal) -> Scores:
+    planned = member.open().read_dose()
+    if planned.stale:
+        raise InputError(planned.stale)
+    # A dose that only carries the grid must not be normalized into a plan.
+    require_whole_course(forecast.patient, replace(planned, may_be_partial=True))
+    return Scores.of(forecast, normalized(forecast.patient, planned))
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()

@@ -1,0 +1,41 @@
+"""The engine that a command plans with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...adapters.dicom.sources import Source
+from ...adapters.dicom.system import DicomSystem
+from ...adapters.pyradplan.system import BEAMLET_MM, PyRadPlanSystem, pyradplan_engine, require_installed
+from ...core.base.atomic_write import require_writable
+from ...core.base.errors import InputError
+from ...core.dose_engine.engine import BuiltIn, Engine
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    """`cache` is a folder in which pyRadPlan's influence matrices stay."""
+
+    name: str = "builtin"
+    beamlet: float | None = None
+    cache: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.name == "pyradplan":
+            require_installed()
+        elif self.cache:
+            raise InputError("--cache keeps pyRadPlan's influence matrices; the built-in engine has none.")
+        if self.cache:
+            require_writable(self.cache / "matrix.npz")
+
+    @property
+    def beamlet_mm(self) -> float:
+        return self.beamlet or (BEAMLET_MM if self.name == "pyradplan" else BuiltIn.beamlet_mm)
+
+    def in_water(self) -> Engine:
+        """For a case that comes without its files, and so without a CT."""
+        return pyradplan_engine(self.beamlet_mm, self.cache) if self.name == "pyradplan" else BuiltIn(self.beamlet_mm)
+
+    def open(self, source: Source) -> DicomSystem:
+        if self.name == "pyradplan":
+            return PyRadPlanSystem(source, self.beamlet_mm, self.cache)
+        return DicomSystem(source, engine=self.in_water())

@@ -1,0 +1,4 @@
+"""A clinic's installation: its folders, its buttons, their self-test, and the harvest of earlier plans.
+
+`site` reads site.yaml, which says where everything lies.
+"""

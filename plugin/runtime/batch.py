@@ -1,0 +1,245 @@
+"""Runs one job on many cases, on all cores or on a Dask cluster. A bad case does not stop the rest."""
+
+import atexit
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.metadata import version
+from itertools import islice
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from ...core.base.errors import InputError
+
+if TYPE_CHECKING:
+    from ...core.methods.base import Progress
+
+_MOST_WORKERS = 8
+WORKER_DIED = "The process that worked on it was killed, or ran out of memory."
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Named)
+Result = TypeVar("Result")
+Tell = Callable[[str, str], None]  # a case's name, and what the user should know of it
+
+
+def tell_nobody(case: str, text: str) -> None:
+    """For callers that show no messages."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    case: str
+    reason: str
+
+    def told(self, tell: Tell) -> "Refusal":
+        tell(self.case, f"passed over. {self.reason}")
+        return self
+
+
+def describe_crash(error: Exception) -> str:
+    if os.environ.get("PRIORPLAN_DEBUG"):
+        raise error
+    if isinstance(error, PermissionError) and error.filename:
+        return f"{error.filename} cannot be opened: {error.strerror}."
+    return f"priorplan failed unexpectedly ({type(error).__name__}: {error}). Set PRIORPLAN_DEBUG=1 to see where."
+
+
+def _trying(job: Callable[[], Result], case: str) -> Result | Refusal:
+    try:
+        # As in a worker of a batch, so that a case alone sums in the same order and gives the same digits.
+        with threadpool_limits(1, "blas"):
+            return job()
+    except InputError as error:
+        return Refusal(case, str(error))
+    except Exception as error:
+        return Refusal(case, describe_crash(error))
+
+
+def guarded(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
+    """Returns the job's result, or why there is none. An item that has a `problem` is refused for it."""
+    if problem := getattr(item, "problem", ""):
+        return Refusal(item.name, problem)
+    return _trying(lambda: job(item), item.name)
+
+
+def attempt(job: Callable[[], object]) -> str:
+    """Why it failed, or nothing."""
+    result = _trying(job, "")
+    return result.reason if isinstance(result, Refusal) else ""
+
+
+def run_batch(
+    job: Callable[[Item], Result], items: Sequence[Item], scheduler: str | None = None, in_order: bool = True
+) -> Generator[Result | Refusal, None, None]:
+    """Yields each result as soon as it is ready and, if `in_order`, those of the items before it are.
+
+    `scheduler` is a Dask cluster's address.
+    """
+    if scheduler:
+        numbered = run_on_cluster(scheduler, job, items)
+    elif len(items) < 2:
+        numbered = (_numbered(job, *pair) for pair in enumerate(items))
+    else:
+        numbered = _run_on_cores(job, items)
+    ready, due = {}, 0
+    for number, result in numbered:
+        ready[number if in_order else due] = result
+        while due in ready:
+            yield ready.pop(due)
+            due += 1
+
+
+def _numbered(job: Callable[[Item], Result], number: int, item: Item) -> tuple[int, Result | Refusal]:
+    return number, guarded(job, item)
+
+
+def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result | Refusal]]:
+    """A worker that dies takes the others with it. The first case that is left then runs alone, to find the cause."""
+    from joblib import Parallel, cpu_count, delayed
+    from joblib.externals.loky import BrokenProcessPool
+
+    # joblib would lecture about the tasks that an early stop cancels, and about a worker that it has renewed.
+    warnings.filterwarnings("ignore", r"\d+ tasks |A worker stopped while", UserWarning, "joblib")
+    workers, left, is_alone = min(cpu_count(), len(items), _MOST_WORKERS), dict(enumerate(items)), False
+    options = {"max_nbytes": None, "initializer": _start_worker, "initargs": (_lifeline()[0],)}
+    while left:
+        turn = list(left.items())[: 1 if is_alone else None]
+        try:
+            parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, **options)  # type: ignore[arg-type]
+            with uninterrupted():  # a worker inherits that, and so is quiet while it imports
+                results: Any = parallel(delayed(_numbered)(job, *pair) for pair in turn)
+            for number, result in results:
+                del left[number]
+                yield number, result
+            is_alone = False
+        except BrokenProcessPool:
+            if is_alone:
+                yield turn[0][0], Refusal(left.pop(turn[0][0]).name, WORKER_DIED)
+            is_alone = not is_alone
+
+
+@cache
+def _lifeline() -> tuple[Any, Any]:
+    """A pipe whose writing end only this process holds. Any system closes it when the process ends, however it does."""
+    from multiprocessing import Pipe
+
+    return Pipe(duplex=False)
+
+
+@atexit.register
+def _let_queues_close() -> None:
+    """joblib does not wait for this thread. Cut short by the exit, it would warn the user of a leak that is none."""
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(1)
+
+
+def _start_worker(lifeline: Any) -> None:
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    _ignore_ctrl_c()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ignores Ctrl-C meanwhile."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.getsignal(signal.SIGINT) if is_main else None
+    if handler is not None:
+        _ignore_ctrl_c()
+    try:
+        yield
+    finally:
+        if handler is not None:
+            signal.signal(signal.SIGINT, handler)
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def run_stage(
+    stage: str, job: Callable[[Item], Result], items: Sequence[Item], progress: "Progress", scheduler: str | None = None
+) -> Iterator[tuple[Item, Result | Refusal]]:
+    """A batch that shows its progress. Each item comes with its result."""
+    if items:
+        progress(stage, 0, len(items))
+    for done, pair in enumerate(zip(items, run_batch(job, items, scheduler), strict=True), 1):
+        yield pair
+        progress(stage, done, len(items))
+
+
+def release_workers() -> None:
+    """They would otherwise wait for the next batch, with all the memory that they have taken."""
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()  # type: ignore[arg-type]
+
+
+_WAIT_S = 10
+_AHEAD_PER_WORKER = 4
+_ONE_AT_A_TIME = Lock()  # a job sets limits and plot styles for its whole process
+
+
+def _on_worker(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
+    with _ONE_AT_A_TIME:
+        return guarded(job, item)
+
+
+def run_on_cluster(
+    scheduler: str, job: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[tuple[int, Result | Refusal]]:
+    """Yields each item's number and result when it is ready. Few are under way, so stopping loses little."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise InputError(
+            '--scheduler needs Dask. Install priorplan with its extra: pip install ".[cluster]"'
+        ) from error
+    try:
+        client: Any = Client(scheduler, timeout=_WAIT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"The Dask scheduler {scheduler} cannot be reached: {error}") from error
+    with client:
+        versions = client.run(version, "priorplan", on_error="return")
+        if not versions or any(each != version("priorplan") for each in versions.values()):
+            raise InputError(f"The cluster needs workers, each with priorplan {version('priorplan')} installed.")
+        shared = client.scatter(partial(_on_worker, job), broadcast=True, hash=False)
+        numbers: dict[Any, int] = {}
+        waiting, under_way = enumerate(items), as_completed(loop=client.loop)
+
+        def submit(most: int) -> None:
+            for number, item in islice(waiting, most):
+                numbers[future := client.submit(_call, shared, item, pure=False)] = number
+                under_way.add(future)
+
+        submit(_AHEAD_PER_WORKER * len(versions))
+        for future in under_way:
+            number = numbers.pop(future)
+            try:
+                result = future.result()  # pyright: ignore[reportAttributeAccessIssue]
+            except KilledWorker:
+                result = Refusal(items[number].name, WORKER_DIED)
+            submit(1)
+            yield number, result
+
+
+def _call(job: Callable[[Item], Result], item: Item) -> Result:
+    return job(item)

@@ -1,0 +1,69 @@
+"""What an apply or a check records of how it came about, and what a later click takes up from that."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ...core.base.errors import Notice
+from ...core.models.selection import ModelCard
+from ...core.objectives.adjustments import Override, Tuning
+from ...core.objectives.proposal import PlanProposal
+from ...core.protocol.choices import Choices
+from ..installation.saved_corrections import stated_prescription
+from .state import State
+
+
+def about(state: State, forecast: PlanProposal) -> dict[str, Any]:
+    model = forecast.model
+    return {
+        "model": {"file": state.card and state.card.path.name, "checksum": model.checksum, "state": model.state},
+        "stated": stated_prescription(state.case),
+        "corrections": state.corrections.model_dump(mode="json"),
+        "choices": state.choices.model_dump(mode="json"),
+        "warnings": [notice.text for notice in forecast.notices if notice.serious],
+    }
+
+
+def about_apply(state: State, forecast: PlanProposal, tuning: Tuning) -> dict[str, Any]:
+    from ..reports.case_json import objective_json
+
+    return about(state, forecast) | {
+        "alpha": tuning.alpha or forecast.patient.protocol.alpha,
+        "sparing": dict(tuning.sparing),
+        "overrides": [[key, asdict(override)] for key, override in tuning.overrides.items()],
+        "objectives": list(map(objective_json, forecast.objectives)),
+    }
+
+
+@dataclass(frozen=True)
+class LastApply:
+    card: ModelCard
+    corrections: Choices
+    tuning: Tuning
+
+    @property
+    def notice(self) -> Notice:
+        own = self.corrections.model_dump()
+        carried = [f"{name} = {dose}" for name, dose in own["prescription"].items()]
+        carried += [f"{organ} = {', '.join(names)}" for organ, names in own["match"].items()]
+        carried += [f"{organ} not spared" for organ in own["not_spared"]]
+        carried += [f"{own['fractions']} fractions"] * bool(own["fractions"])
+        text = "The model and the settings are those of the last Apply"
+        return Notice(f"{text}: {'; '.join(carried)}." if carried else f"{text}.", bool(carried))
+
+
+def last_apply(state: State, recorded: Mapping[str, Any]) -> LastApply | None:
+    """So that a later click checks the plan as it was made, unless the model or the prescription has gone."""
+    if recorded.get("stated") != stated_prescription(state.case):
+        return None
+    cards = [card for card in state.cards if card.checksum == recorded["model"]["checksum"] and card.state != "retired"]
+    if not cards:
+        return None
+    card = max(cards, key=lambda card: card.state == "approved")
+    return LastApply(card, Choices.model_validate(recorded["corrections"]), applied_tuning(recorded))
+
+
+def applied_tuning(recorded: Mapping[str, Any]) -> Tuning:
+    """The planner's changes that are in the plan. There are none before the first Apply."""
+    overrides = {tuple(key): Override(**fields) for key, fields in recorded.get("overrides", ())}
+    return Tuning(recorded.get("alpha"), recorded.get("sparing", {}), overrides)  # pyright: ignore[reportArgumentType]

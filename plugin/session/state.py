@@ -1,0 +1,68 @@
+"""All that the window shows of a plan, at one moment."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from ...core.anatomy.matched_case import Roi
+from ...core.base.errors import Notice
+from ...core.commissioning.dvh_crosscheck import Compared
+from ...core.dosimetry.dose import Dose
+from ...core.dosimetry.dvh import Dvh
+from ...core.geometry.grid import Array
+from ...core.models.model import Model
+from ...core.models.selection import ModelCard
+from ...core.objectives.adjustments import Tuning
+from ...core.objectives.proposal import PlanProposal
+from ...core.plan.case import Case, PlannedDose
+from ...core.plan.planning_system import PlanObjectives
+from ...core.protocol.choices import Choices
+from ...core.qa.results import TRIAL_DOSE, Check
+
+
+@dataclass(frozen=True, eq=False)
+class ComparisonPlan:
+    """Another plan on this plan's contours. `rows` are structure, metric, this plan's value and the other's."""
+
+    name: str
+    rows: list[tuple[str, str, float, float]]
+    curves_gy: dict[Roi, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """`problem` says why there is no forecast. `told` is the outcome of the last action."""
+
+    system: str
+    case: Case
+    cards: tuple[ModelCard, ...] = ()
+    card: ModelCard | None = None
+    model: Model | None = None
+    choices: Choices = field(default_factory=Choices)
+    corrections: Choices = field(default_factory=Choices)
+    forecast: PlanProposal | None = None
+    problem: str = ""
+    model_notices: tuple[Notice, ...] = ()
+    standing: PlanObjectives = field(default_factory=PlanObjectives)
+    why_not_applied: str | None = None
+    planned: PlannedDose | None = None
+    dvhs: dict[Roi, Dvh] = field(default_factory=dict)
+    predicted: Dose | None = None
+    check: Check | None = None
+    others: tuple[str, ...] = ()
+    rival: ComparisonPlan | None = None
+    self_test: tuple[Compared, ...] = ()
+    tuning: Tuning = field(default_factory=Tuning)  # to start from
+    told: tuple[Notice, ...] = ()
+
+    def has_new(self, earlier: "State | None", *fields: str) -> bool:
+        """Whether an action has replaced one of these."""
+        return earlier is None or any(getattr(self, name) is not getattr(earlier, name) for name in fields)
+
+    def without_dose(self) -> Self:
+        return replace(self, planned=None, dvhs={}, check=None, others=(), rival=None)
+
+    @property
+    def notices(self) -> list[Notice]:
+        of_dose = [self.planned.stale, self.planned.is_trial and TRIAL_DOSE] if self.planned else []
+        predicted = self.forecast.notices if self.forecast else self.model_notices
+        return [*self.standing.notices, *(Notice(text, True) for text in of_dose if text), *predicted]

@@ -1,0 +1,123 @@
+"""Files in each released format, made from synthetic prostate phantoms, open whole and predict what they did."""
+
+import os
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from building import editing
+from pytest import approx
+from running import ROOT, read, run, run_apart
+
+from priorplan.core.anatomy.landmarks import Anatomies
+from priorplan.core.library.store import Library
+from priorplan.core.methods.registry import METHODS
+from priorplan.core.models.model_file import load_model
+from priorplan.plugin.inputs.protocols import load_protocol
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    for archive in ("format-1", "voxel-trees-2", "format-2"):
+        zipfile.ZipFile(ROOT / f"tests/compatibility/stored/{archive}.zip").extractall(folder)
+    return folder
+
+
+def predicted(stored, model, out, curves):
+    assert run("predict", stored / "case", "--model", stored / f"{model}.model", "-o", out).status == 0
+    found = read(out / "case/prediction.json")["structures"]
+    for name, own in curves.items():
+        for key, expected_gy in own.items():
+            assert np.abs(np.subtract(found[name][key], expected_gy)).mean() < 0.25
+    return read(out / "case/objectives.json")["objectives"]
+
+
+@pytest.mark.parametrize("model", [*(name for name in METHODS if name != "voxel-trees"), "voxel-trees-2"])
+def test_a_stored_model_gives_the_predictions_and_objectives_that_it_did(stored, tmp_path, model):
+    """The objectives are those that 0.3.0 wrote."""
+    curves = read(stored / "voxel-trees-2.json") if model == "voxel-trees-2" else read(stored / "expected.json")[model]
+    objectives, expected = (
+        predicted(stored, model, tmp_path, curves),
+        read(ROOT / "tests/compatibility/stored/objectives-0.3.0.json"),
+    )
+    for found, (*same, volume_percent, dose_gy) in zip(objectives, expected[model], strict=True):
+        assert [found["structure"], found["type"], found["weight"], found.get("a")] == same
+        assert found.get("volume_percent") == approx(volume_percent, abs=0.01)
+        assert found["dose_gy"] == approx(dose_gy, abs=0.25)
+
+
+def test_a_model_and_a_library_of_format_2_open_whole(stored, tmp_path):
+    expected = read(stored / "format-2.json")
+    predicted(stored, "format-2", tmp_path, expected["curves"])
+    assert run("model", "show", stored / "format-2.model", "--json").json == expected["model"]
+    assert run("library", "list", stored / "library-2", "--json").json["plans"] == expected["plans"]
+
+
+def test_a_stored_library_and_protocol_open(stored, model_path, tmp_path):
+    assert run("library", "list", stored / "library", "--json").json["plans"] == read(stored / "expected.json")["plans"]
+    assert run("check", stored / "library", "--model", model_path, "-o", tmp_path).status in (0, 1)
+    assert run("model", "show", stored / "voxel-trees.model", "--json").json["state"] == "approved"
+    assert load_protocol(stored / "protocol.yaml").organs["Rectum"].eud_a == 8.3
+
+
+def test_stored_models_load_under_another_processors_rounding(stored):
+    features = " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+    before = f"""
+from pathlib import Path
+from priorplan.core.models.model_file import load_model
+for path in Path({str(stored)!r}).glob("*.model"):
+    load_model(path)"""
+    result = run_apart("--help", before=before, env=os.environ | {"NPY_DISABLE_CPU_FEATURES": features})
+    assert result.status == 0, result.err
+
+
+def test_a_model_of_format_1_keeps_its_checksum_and_can_be_amended(stored, tmp_path):
+    old = load_model(stored / "voxel-trees.model")
+    assert old.decisions[-1].checksum == old.checksum and old.range.delivery is None
+    (tmp_path / "ours.yaml").write_text((stored / "protocol.yaml").read_text().replace("alpha: 0.97", "alpha: 0.9"))
+    amend = ("model", "amend", stored / "voxel-trees.model", "--protocol", tmp_path / "ours.yaml")
+    assert run(*amend, "-o", tmp_path / "new.model").status == 0
+    new = load_model(tmp_path / "new.model")
+    assert (new.protocol.alpha, new.state, new.range, new.anatomies) == (0.9, "draft", old.range, old.anatomies)
+
+
+@pytest.mark.parametrize(
+    ("last_deg", "source_mm", "doubt"),
+    [(221, 1000, "arcs over 40 degrees (assumed"), (179, 850, "machine helical unit (assumed"), (179, 1000, "")],
+)
+def test_a_model_of_format_1_is_assumed_to_be_of_usual_beams(stored, tmp_path, last_deg, source_mm, doubt):
+    def rectum(case):
+        assert run("predict", case, "--model", stored / "svdl-median.model", "-o", tmp_path / "out").status == 0
+        structures = read(tmp_path / "out" / case.name / "prediction.json")["structures"]
+        return next(own for name, own in structures.items() if name.lower() == "rectum")
+
+    with editing(shutil.copytree(stored / "case", tmp_path / "other") / "RP.dcm") as rp:
+        rp.BeamSequence[0].ControlPointSequence[1].GantryAngle = last_deg
+        rp.BeamSequence[0].SourceAxisDistance = source_mm
+    usual, other = rectum(stored / "case"), rectum(tmp_path / "other")
+    new = [text for text in other["outside_range"] if text not in usual["outside_range"]]
+    assert len(new) == bool(doubt) and doubt in "".join(new) and other["upper_gy"] == usual["upper_gy"]
+
+
+def test_a_library_of_format_1_knows_a_copy_of_its_patient(stored, tmp_path):
+    library = Library(shutil.copytree(stored / "library", tmp_path / "library"))
+    (entry,) = library.entries()
+    traits = library.prior_plan(entry, library.protocol, entry.choices, None).traits
+    assert traits.delivery.arc_deg == 358 and Anatomies.of([traits.landmarks]).same_as(traits.landmarks) == [0]
+
+
+def test_a_library_of_format_1_takes_new_plans_and_keeps_its_own(stored, case, tmp_path):
+    def version():
+        return int.from_bytes((root / "library.sqlite").read_bytes()[60:64], "big")
+
+    root = shutil.copytree(stored / "library", tmp_path / "library")
+    (old,) = Library(root).entries()
+    with editing(case / "RP.dcm") as rp:
+        rp.BeamSequence[0].ManufacturerModelName = "Radixact"
+    assert version() == 1 and run("library", "add", root, case).status == 0 and version() == 2
+    library = Library(root)
+    machines = {entry == old: library.read(entry)[0].machine for entry in library.entries()}
+    assert machines == {True: "C-arm linac", False: "helical unit"}
+    assert len(run("library", "list", root, "--where", "mark=not a C-arm linac", "--json").json["plans"]) == 1
