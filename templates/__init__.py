@@ -1,1 +1,4 @@
-"""Shipped protocols, structure names and report pages."""
+"""The shipped protocols, and the pages of the reports.
+
+It holds data only.
+"""

@@ -1,1 +1,4 @@
-"""A planning system made of DICOM-RT files."""
+"""A planning system made of DICOM-RT files.
+
+`sources` finds the cases in folders, `export` pairs and reads the files of one, and `writing` makes new ones.
+"""

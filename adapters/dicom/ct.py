@@ -28,7 +28,7 @@ class Scan:
     headers: tuple[Dataset, ...]
 
     def hu_on(self, grid: Grid, in_body: Array) -> Array:
-        """The mean in each voxel. Only one slice is in memory at a time."""
+        """Returns the mean HU in each voxel (z, y, x) of the grid. Only one slice is in memory at a time."""
         z_mm = np.array([_z_mm(header) for header in self.headers])
         faces_mm = np.interp(np.arange(len(z_mm) + 1) - 0.5, *_continued(z_mm))
         weights = _overlaps(grid, 0, faces_mm)
@@ -65,7 +65,7 @@ class Scan:
 
 
 def find_scan(source: Source, export: Export) -> Scan | None:
-    """None if the case has no CT. One that may be another scan is refused, not used."""
+    """Returns the case's CT, or None if it has none. One that may be another scan is refused."""
     series: dict[str, dict[str, tuple[Path, Dataset]]] = {}
     for path in source.paths if source.is_named_outright else _files_under(source.folder):
         if modality_of(path) == "CT":

@@ -14,13 +14,14 @@ _COMPOSED = ("121370", "121371")  # PS3.16 CID 7220: from prior doses, and from 
 
 
 def read_grid(file: RtFile) -> Grid:
-    """The geometry alone; the values are not looked at."""
+    """Returns the dose's grid, without looking at its values."""
     dataset = file.dataset
     with reading(file.path):
         return _layout(dataset).grid
 
 
 def read_dose(file: RtFile) -> Dose:
+    """Returns the dose in Gy on ascending axes. Refuses a relative dose, a difference and a single plane."""
     dataset = file.dataset
     with reading(file.path):
         if not dataset.get("PixelData"):
@@ -40,7 +41,7 @@ def is_zero(file: RtFile) -> bool:
 
 
 def is_sum_of_plans(file: RtFile) -> bool:
-    """By its summation type, by the plans that it refers to, or by how it was derived. One sign is enough."""
+    """Returns whether its summation type, the plans that it refers to, or its derivation says that it is a sum."""
     dataset = file.dataset
     with reading(file.path):
         is_composed = any(item.get("CodeValue") in _COMPOSED for item in dataset.get("DerivationCodeSequence") or ())
@@ -48,7 +49,7 @@ def is_sum_of_plans(file: RtFile) -> bool:
 
 
 def beam_numbers(file: RtFile) -> list[int]:
-    """The beams whose dose it says that it holds."""
+    """Returns the numbers of the beams whose dose it says that it holds."""
     dataset = file.dataset
     with reading(file.path):
         return [

@@ -66,7 +66,7 @@ class Export:
         return f"{self.structure_set.text('PatientID')}\n{self.frame_of_reference}"
 
     def read_case(self, for_planning: bool = True) -> Case:
-        """Planning needs a photon plan and its beams; a DVH needs no plan at all."""
+        """Returns the case. `for_planning` needs a photon plan and its beams; a DVH needs no plan at all."""
         notices = self._confirm_one_patient(for_planning)
         if self._unreadable:
             text = f"Files that cannot be read were passed over: {len(self._unreadable)}. priorplan inspect names them."

@@ -26,7 +26,7 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """pydicom parses lazily and fails in many ways, so whatever uses a file's content runs in here."""
+    """Turns any failure into an `InputError` that names the file. pydicom parses lazily, so all use runs in here."""
     try:
         with warnings.catch_warnings():
             # These are about form (a long name, an odd UID), and would print patient data.
@@ -82,13 +82,13 @@ def read_file(path: Path) -> Dataset:
 
 
 def identify(path: Path) -> RtFile | None:
-    """None for an image or a stray file."""
+    """Returns the file with its kind, or None for an image or a stray file."""
     kind = _KINDS.get(modality_of(path))
     return RtFile(path, kind) if kind else None
 
 
 def modality_of(path: Path) -> str:
-    """Nothing for a stray file. Only the first few elements are read."""
+    """Returns the DICOM modality, or '' for a stray file. Only the first few elements are read."""
     with reading(path), path.open("rb") as file:
         start = file.read(132)
         has_preamble, starts_bare = start[128:] == b"DICM", start[:2] in (b"\x02\x00", b"\x08\x00")
@@ -106,7 +106,7 @@ def modality_of(path: Path) -> str:
 
 
 def names(files: Iterable[RtFile]) -> str:
-    """For a refusal only. A file's name may hold a patient's, and notices are written into results."""
+    """Lists the files' names, for a refusal only: they may hold a patient's, and notices are written into results."""
     return ", ".join(file.path.name for file in files)
 
 

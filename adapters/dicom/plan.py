@@ -27,7 +27,7 @@ class Course:
 
 
 def read_course(file: RtFile, structures: Mapping[int, Structure], is_own_set: bool) -> Course:
-    """ROI numbers mean something only in the structure set that the plan refers to, hence `is_own_set`."""
+    """Returns prescriptions, fractions and date. ROI numbers only count if the structure set `is_own_set`."""
     plan = file.dataset
     with reading(file.path):
         prescriptions = []
@@ -54,7 +54,7 @@ def treatment_beam_numbers(file: RtFile) -> set[int]:
 
 
 def read_beams(file: RtFile) -> tuple[Beam, ...]:
-    """The beams of a single-phase plan, if they are photon beams."""
+    """Returns the treatment beams of a single-phase plan, or none if they are not photon beams."""
     plan = file.dataset
     with reading(file.path):
         if len(groups := plan.get("FractionGroupSequence") or ()) > 1:

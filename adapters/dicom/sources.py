@@ -32,7 +32,7 @@ class Source:
 
 
 def find_cases(paths: Sequence[Path]) -> list[Source]:
-    """A folder gives every case in its tree; loose files together are one case. No two get the same name."""
+    """Returns every case in the folders' trees, each under a name of its own. Loose files together are one case."""
     for path in paths:
         _require_there(path)
     paths = list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))

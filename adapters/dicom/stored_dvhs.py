@@ -12,7 +12,7 @@ from .files import reading
 
 
 def stored_measure(export: Export) -> Measure:
-    """Only cumulative ones in Gy and cc, of one structure each."""
+    """Reads the DVHs that the planning system stored: cumulative ones in Gy and cc, of one structure each."""
 
     @cache
     def stored() -> dict[str, tuple[Array, Array]]:

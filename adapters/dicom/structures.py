@@ -36,6 +36,7 @@ def _name(roi: Dataset) -> str:
 
 
 def read_structures(file: RtFile) -> StructureSet:
+    """Returns the structures that have a volume, by ROI number, and the reason for each that has none."""
     dataset = file.dataset
     with reading(file.path):
         rois = dataset.StructureSetROISequence

@@ -40,7 +40,7 @@ def reference_to(dataset: Dataset) -> list[Dataset]:
 
 
 def new_uid(*content: str) -> str:
-    """The same content gets the same UID, and other content another."""
+    """Returns a UID that depends on the content alone, so that the same content gets the same one."""
     return uid.generate_uid(entropy_srcs=["priorplan", *content])
 
 
@@ -49,7 +49,7 @@ def decimals(values: object) -> list[str]:
 
 
 def instance(study: Dataset, frame: str, sop_class: str, modality: str, content: str, **fields: object) -> Dataset:
-    """A new file, in a new series of the study."""
+    """Returns a new file's dataset, in a new series of the study."""
     dataset = item(**{keyword: str(study.get(keyword) or "") for keyword in _PATIENT_AND_STUDY})
     dataset.update(
         item(
@@ -79,7 +79,7 @@ def encode(dataset: Dataset) -> bytes:
 
 
 def dose_file(dose: Dose, plan: Dataset, frame: str, description: str, origin: Origin = "estimate in water") -> bytes:
-    """An RTDOSE in Gy for the plan's patient, marked as not for treatment."""
+    """Returns an RTDOSE in Gy for the plan's patient, marked as not for treatment."""
     grid = dose.grid
     scaling = f"{max(float(dose.gy.max()), 1e-3) / 2**30:.6e}"
     pixels = np.rint(dose.gy.clip(0).astype(float) / float(scaling)).astype("<u4").tobytes()

@@ -9,7 +9,7 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 
 def compiled(**options: Any) -> Callable[[Loop], Loop]:
-    """A decorator that takes `njit`'s options. The loop releases the interpreter's lock, and is cached on disk."""
+    """Returns a decorator that compiles a loop with `njit`'s options, without the GIL and cached on disk."""
 
     def compile_lazily(loop: Loop) -> Loop:
         try:

@@ -22,5 +22,6 @@ LIMITS = {
 
 
 def require_within(amount: float, of: str, subject: str = "it", cure: str = "") -> None:
+    """Raises an `InputError` if `amount` passes the limit that `LIMITS` has under the key `of`."""
     if not amount <= LIMITS[of]:
         raise InputError(f"{subject} has {amount:,.0f} {of}; the limit is {LIMITS[of]:,}. {cure}".strip())

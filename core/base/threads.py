@@ -11,5 +11,6 @@ _THREADS = 2  # each holds its own copies, and a batch already has a process on 
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Returns the result of `work` for each item, in order, computed on two threads."""
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, items))

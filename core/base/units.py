@@ -13,7 +13,7 @@ PERCENT = {"%": 1.0}
 
 
 def parse_number(text: str) -> float:
-    """A decimal comma is read as a point, unless it could also separate thousands."""
+    """Reads a number with a decimal point or comma. Refuses a comma that could also separate thousands."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         whole, decimal = text.replace(",", ""), text.replace(",", ".")
         raise ValueError(f"'{text}' could mean {whole} or {decimal}; write one of those")
@@ -21,7 +21,7 @@ def parse_number(text: str) -> float:
 
 
 def parse_quantity(value: object, units: Mapping[str, float]) -> float:
-    """The value of text such as '7000 cGy', in the first of `units`."""
+    """Reads text such as '7000 cGy', and returns its value in the first of `units`."""
     found = re.fullmatch(rf"({NUMBER})\s*(\S*)", str(value).strip())
     expected = " or ".join(units)
     if not found:
@@ -35,5 +35,5 @@ def parse_quantity(value: object, units: Mapping[str, float]) -> float:
 
 
 def format_number(value: float) -> str:
-    """In full and without an exponent, so that it reads back."""
+    """Writes a number in full and without an exponent, so that it reads back."""
     return f"{value:.9f}".rstrip("0").rstrip(".")

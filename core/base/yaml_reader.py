@@ -26,11 +26,13 @@ _TYPED = {"is_typed": True}
 
 
 def is_typed(info: ValidationInfo) -> bool:
-    """Whether a person's file is being read. What a model has stored is opened as it is."""
+    """Returns whether a person's file is being validated, and not what a model has stored."""
     return info.context is _TYPED
 
 
 def typed_within(low: float, high: float, unit: str) -> AfterValidator:
+    """Returns a validator that refuses a typed value outside this range. A stored value is let through."""
+
     def check(value: float, info: ValidationInfo) -> float:
         if is_typed(info) and not low <= value <= high:
             raise ValueError(f"{value:g} {unit} is implausible; it should lie between {low:g} and {high:g} {unit}")
@@ -94,6 +96,7 @@ class Document:
         self.data: dict[str, Any] = self._plain(root, ())
 
     def validate(self, schema: type[SectionT]) -> SectionT:
+        """Returns the data as `schema`, or raises an `InputError` with the line of the first mistake."""
         try:
             return schema.model_validate(self.data, context=_TYPED)
         except ValidationError as error:

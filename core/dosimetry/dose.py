@@ -19,6 +19,7 @@ class Dose:
             raise ValueError("a dose needs one finite value for each voxel of its grid")
 
     def at(self, points_mm: Array) -> Array:
+        """Returns the dose in Gy at points (points, 3) in mm, interpolated trilinearly."""
         indices, weights = self.grid.corners(points_mm)
         return (self.gy.ravel()[indices] * weights).sum(1)
 

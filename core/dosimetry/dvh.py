@@ -40,7 +40,7 @@ class Dvh:
 
     @classmethod
     def from_curve(cls, curve_gy: Array, volume_cc: float = 1.0) -> Self:
-        """The histogram of a curve that is tabulated at `VOLUME_PERCENT`."""
+        """Returns the histogram of a curve in Gy that is tabulated at `VOLUME_PERCENT`."""
         percent = np.r_[0, np.arange(0.05, 100, 0.1), 100]
         return cls(np.interp(percent, VOLUME_PERCENT, curve_gy), np.r_[0, np.full(1000, volume_cc / 1000), 0])
 
@@ -65,29 +65,30 @@ class Dvh:
         return (np.cumsum(self.cc) - self.cc / 2) * (100 / self.covered_cc)
 
     def dose_at(self, volume_percent: ArrayLike) -> Array:
-        """Dv: the lowest dose in the hottest v percent."""
+        """Returns Dv in Gy: the lowest dose in the hottest v percent of the volume."""
         return np.asarray(np.interp(np.asarray(volume_percent, float), self._percent, self.dose_gy))
 
     def curve_gy(self) -> Array:
+        """Returns Dv in Gy at each of `VOLUME_PERCENT`."""
         return self.dose_at(VOLUME_PERCENT)
 
     def thinned(self) -> "Dvh":
-        """The same curve in a thousand samples, for keeping."""
+        """Returns the same curve in a thousand samples, which take little memory."""
         if not self.covered_cc:
             return self
         thin = Dvh.from_curve(self.curve_gy(), self.covered_cc)
         return Dvh(thin.dose_gy, thin.cc, self.uncovered_cc, self.is_cut_where_hot)
 
     def volume_at(self, dose_gy: float) -> float:
-        """The cc that receive at least `dose_gy`."""
+        """Returns the cc that receive at least `dose_gy`."""
         return float(self.cc[self.dose_gy >= dose_gy * (1 - 1e-6)].sum())
 
     def eud_gy(self, a: float) -> float:
-        """Generalized equivalent uniform dose; a = 1 gives the mean."""
+        """Returns the generalized equivalent uniform dose, mean(dose^a)^(1/a). For a = 1 that is the mean."""
         return generalized_mean(self.dose_gy, self.cc / self.covered_cc, a)
 
     def with_uncovered_at_zero(self) -> "Dvh":
-        """The least dose that the structure can have."""
+        """Returns the DVH with 0 Gy in the part outside the dose grid, the least that it can have."""
         return Dvh(np.r_[self.dose_gy, 0, 0], np.r_[self.cc, 0, self.uncovered_cc]) if self.uncovered_cc else self
 
 
@@ -97,7 +98,7 @@ def generalized_mean(values: Array, shares: Array, a: float) -> float:
 
 
 def dvh_on_grid(voxels: Voxels, grid: Grid, dose: Dose) -> Dvh:
-    """The voxels of `grid` as they are, without interpolation. `grid` is the dose's, or extends it."""
+    """Returns the DVH of the voxels as they are, without interpolation. `grid` is the dose's, or extends it."""
     covered = dose.grid.covered(grid).ravel()[voxels.indices]
     window = dose.grid.window_around(grid.bounds_mm)
     dose_gy = window.take(dose.gy, dose.grid.window).ravel()[voxels.indices]
@@ -105,7 +106,7 @@ def dvh_on_grid(voxels: Voxels, grid: Grid, dose: Dose) -> Dvh:
 
 
 def fine_grid(region: Region, dose_grid: Grid, voxels: int = _FINE_VOXELS, most: int = _MOST_FINE_VOXELS) -> Grid:
-    """The smaller the region, the finer its grid; up to a bound on memory, at least twice as fine as the dose."""
+    """Returns a grid of about `voxels` around the region. Up to `most`, it is at least twice as fine as the dose."""
     box = bounds_mm(region)
     box_mm3 = float(np.prod(np.maximum(box[1] - box[0], 0.01)))
     wanted = min((box_mm3 / voxels) ** (1 / 3), min(dose_grid.spacing_mm) / 2)
@@ -113,7 +114,7 @@ def fine_grid(region: Region, dose_grid: Grid, voxels: int = _FINE_VOXELS, most:
 
 
 def dvh_fine(region: Region, dose: Dose, is_quick: bool = False) -> Dvh:
-    """Sub-voxel samples of the interpolated dose. A quick DVH has fewer, and takes contours as slabs."""
+    """Returns the DVH of sub-voxel samples of the interpolated dose. A quick one has fewer, and uses slabs."""
     grid = fine_grid(region, dose.grid, *(_QUICK_VOXELS if is_quick else ()))
     share = Voxelizer(grid, morphed=not is_quick).share(region)
     if not is_quick and 0 < (filled := int(np.count_nonzero(share))) < _FEWEST_FILLED:

@@ -50,13 +50,14 @@ class FineMeasure:
         in_threads(self.dvh, dict.fromkeys(regions))
 
     def summary(self, region: Region, is_quick: bool = False) -> DoseSummary:
-        """It keeps no DVH of its own, since those of sixty structures would fill the memory."""
+        """Returns volume, mean and maximum. It keeps no DVH, since sixty of them would fill the memory."""
         dvh = self._dvhs.get(region) or dvh_fine(region, self._dose, is_quick)
         hottest_gy = float(dvh.dose_gy.max(initial=0))
         mean_gy, max_gy = (dvh.eud_gy(1), hottest_gy) if dvh.is_known else (None, None)
         return DoseSummary(dvh.volume_cc, dvh.uncovered_share, mean_gy, max_gy, hottest_gy)
 
     def value(self, metric: Metric, region: Region, prescription_gy: float | None) -> float | None:
+        """Returns the metric in its own unit, or None where it cannot be known."""
         dvh = self.dvh(region)
         if metric.needs_prescription and prescription_gy is None:
             return None

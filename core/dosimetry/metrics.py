@@ -68,7 +68,7 @@ class Metric:
         return Metric("Max", unit=self.unit)
 
     def of(self, dvh: Dvh, prescription_gy: float | None = None) -> float | None:
-        """The metric's value, or None where it cannot be known."""
+        """Returns the metric in its own unit, or None if the DVH alone does not tell it."""
         if not dvh.is_known or self.needs_surroundings:
             return None
         if self.kind in ("V", "CV"):
@@ -98,7 +98,7 @@ def to_gy(value: float, unit: str, prescription_gy: float | None) -> float:
 
 
 def parse_metric(text: str, unit: str | None = None) -> Metric:
-    """`unit` is that of the result, where the text does not have it in brackets."""
+    """Reads text such as 'D95%[Gy]'. `unit` is that of the result, where the text does not have it in brackets."""
     found = _PATTERN.fullmatch("".join(text.split()).lower())
     if not found or found[1] not in _SPELLINGS:
         raise ValueError(f"'{text}' is not a metric; write it like {_EXAMPLES}")

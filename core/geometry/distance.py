@@ -43,7 +43,7 @@ def _sweep(squared: Array, step_mm: float) -> None:
 
 
 def distance_to(mask: Array, spacing_mm: Sequence[float]) -> Array:
-    """From each voxel's centre to the nearest point of the masked voxels; `FAR_MM` if there are none."""
+    """Returns the mm from each voxel's centre to the nearest masked voxel's surface, or `FAR_MM` without any."""
     squared = np.ascontiguousarray(np.where(mask, np.float32(0), np.float32(FAR_MM**2)))
     for axis in reversed(range(mask.ndim)):
         _sweep(squared.reshape(int(np.prod(mask.shape[:axis])), mask.shape[axis], -1), float(spacing_mm[axis]))
@@ -51,7 +51,7 @@ def distance_to(mask: Array, spacing_mm: Sequence[float]) -> Array:
 
 
 def signed_distance(share: Array, spacing_mm: Sequence[float]) -> Array:
-    """Distance to the surface, negative inside. A partly filled voxel places the surface by its share."""
+    """Returns the mm to a region's surface, negative inside, from the share (z, y, x) that it fills."""
     inside = share >= min(0.5, max(share.max(), 1e-3))
     signed = distance_to(inside, spacing_mm)
     if inside.any():
@@ -65,7 +65,7 @@ def signed_distance(share: Array, spacing_mm: Sequence[float]) -> Array:
 
 
 def share_within(share: Array, mm: float, spacing_mm: Sequence[float]) -> Array:
-    """The share of each voxel that lies within `mm` of a region. The emptier a voxel, the farther back its surface."""
+    """Returns the share of each voxel (z, y, x) within `mm` of a region, from the share that it fills."""
     voxel_mm = float(np.mean(spacing_mm))
     distance = np.full(share.shape, FAR_MM, np.float32)
     for least, set_back in ((0.9, 0.0), (0.6, 0.35), (max(min(0.3, share.max()), 1e-3), 0.7)):

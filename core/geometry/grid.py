@@ -15,12 +15,12 @@ _ROUNDING = 1e-2
 
 
 def triple(values: ArrayLike) -> Array:
-    """Three numbers, from three or from one for all axes."""
+    """Returns three numbers, from three or from one for all axes."""
     return np.broadcast_to(np.asarray(values, float), 3)
 
 
 def even_draw(shape: tuple[int, ...]) -> Array:
-    """A fixed number between 0 and 1 for each voxel, evenly spread in space (Roberts' low-discrepancy sequence)."""
+    """Returns a fixed number from 0 to 1 for each voxel, evenly spread (Roberts' low-discrepancy sequence)."""
     z, y, x = np.ogrid[tuple(slice(length) for length in shape)]
     draw = 0.8191725134 * z + 0.6710436067 * y + 0.5497004779 * x
     draw -= np.floor(draw)
@@ -56,10 +56,11 @@ class Window:
         return Window.of(np.subtract(self.start, voxels), np.add(self.stop, voxels))
 
     def slices_in(self, outer: "Window") -> tuple[slice, ...]:
+        """Returns the slices that pick this window out of an array of the window `outer`."""
         return tuple(slice(a - o, b - o) for a, b, o in zip(self.start, self.stop, outer.start, strict=True))
 
     def take(self, values: Array, source: "Window") -> Array:
-        """The `values` of window `source` as seen through this one, with zeros where it has none."""
+        """Returns the `values` of window `source` in this window's shape, with zeros where it has none."""
         if source == self:
             return values
         seen, shared = np.zeros(self.shape, values.dtype), self & source
@@ -87,7 +88,7 @@ class Grid:
 
     @classmethod
     def filling(cls, bounds_mm: Array, spacing_mm: ArrayLike) -> Self:
-        """A grid whose outer faces are exactly the box (low corner, high corner), at most `spacing_mm` fine."""
+        """Returns a grid whose outer faces are the box (low corner, high corner), no coarser than `spacing_mm`."""
         extent = np.maximum(bounds_mm[1] - bounds_mm[0], 1e-3)
         shape = np.maximum(np.ceil(extent / spacing_mm - 1e-6), 1)
         return cls.of(bounds_mm[0] + extent / shape / 2, extent / shape, shape)
@@ -112,10 +113,11 @@ class Grid:
         return self.origin_mm[axis] + self.spacing_mm[axis] * np.arange(self.shape[axis])
 
     def points_mm(self, flat_indices: Array) -> Array:
+        """Returns the centres (points, 3) of the voxels with these flat indices."""
         return self.origin_mm + np.column_stack(np.unravel_index(flat_indices, self.shape)) * self.spacing_mm
 
     def window_around(self, bounds_mm: Array) -> Window:
-        """The voxels of this grid's lattice that the box touches."""
+        """Returns the voxels of this grid's lattice that the box touches, also beyond the grid."""
         edges = (bounds_mm - self.bounds_mm[0]) / self.spacing_mm
         return Window.of(np.floor(edges[0] + _ROUNDING), np.ceil(edges[1] - _ROUNDING))
 
@@ -127,21 +129,21 @@ class Grid:
         return (low <= positions_mm) & (positions_mm <= high)
 
     def neighbours(self, axis: int, positions_mm: Array) -> tuple[Array, Array, Array]:
-        """The voxels before and after each position, and the share of the latter in a linear interpolation."""
+        """Returns the voxels before and after each position, and the latter's weight in an interpolation."""
         last = self.shape[axis] - 1
         index = np.clip(((positions_mm - self.origin_mm[axis]) / self.spacing_mm[axis]).round(6), 0, last)
         before = index.astype(np.intp)
         return before, np.minimum(before + 1, last), (index - before).astype(np.float32)
 
     def corners(self, points_mm: Array) -> tuple[Array, Array]:
-        """Flat indices and weights, each (points, 8), of trilinear interpolation."""
+        """Returns the flat indices and weights, each (points, 8), of trilinear interpolation at (points, 3)."""
         along = [self.neighbours(axis, points_mm[:, axis]) for axis in range(3)]
         choices = list(product(*[((before, 1 - share), (after, share)) for before, after, share in along]))
         indices = [np.ravel_multi_index((z[0], y[0], x[0]), self.shape) for z, y, x in choices]
         return np.column_stack(indices), np.column_stack([z[1] * y[1] * x[1] for z, y, x in choices])
 
     def resample(self, values: Array, onto: "Grid") -> Array:
-        """Trilinear interpolation; beyond the outermost voxel centres the edge values continue."""
+        """Interpolates values (z, y, x) trilinearly onto another grid. The edge values continue beyond this one."""
         if onto == self:
             return values
         along = [self.neighbours(axis, onto.centres_mm(axis)) for axis in range(3)]
@@ -158,16 +160,16 @@ class Grid:
         return result
 
     def resample_within(self, values: Array, mask: Array, onto: "Grid") -> Array:
-        """From the masked voxels alone, so that a coarser grid does not dim a dose at the skin."""
+        """Interpolates from the masked voxels alone, so that a coarser grid does not dim a dose at the skin."""
         known = mask.astype(np.float32)
         return self.resample(values.reshape(self.shape) * known, onto) / np.maximum(self.resample(known, onto), 1e-6)
 
     def at_most(self, voxels: int) -> "Grid":
-        """This grid or, if it has more voxels, a coarser one of about that many in its place."""
+        """Returns this grid or, if it has more voxels, a coarser one of about that many over the same box."""
         spacing_mm = (self.size * self.voxel_cc * 1000 / voxels) ** (1 / 3)
         return self if self.size <= voxels else Grid.filling(self.bounds_mm, spacing_mm)
 
     def covered(self, other: "Grid") -> Array:
-        """Which voxels of `other` have their centre in this grid."""
+        """Returns a mask (z, y, x) of the voxels of `other` that have their centre in this grid."""
         z, y, x = (self.holds(axis, other.centres_mm(axis)) for axis in range(3))
         return z[:, None, None] & y[:, None] & x

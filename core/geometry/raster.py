@@ -26,11 +26,12 @@ def share_of(bits: Array) -> Array:
 
 
 def bits_of(share: Array) -> Array:
-    """Bits for shares whose place within the voxel is unknown: the voxel fills from its centre."""
+    """Returns each voxel's 64 bits for shares whose place in it is unknown. A voxel fills from its centre."""
     return _FIRST_BITS[np.rint(np.clip(share, 0, 1) * SAMPLES**3).astype(np.uint8)]
 
 
 def rasterize(shape: Contours | Occupancy, grid: Grid) -> Array:
+    """Returns a 64-bit word for each voxel (z, y, x), with a bit for each of its samples that lies in the shape."""
     if isinstance(shape, Contours):
         return stack_slabs(shape, fill_planes(shape, grid), sample_planes(grid))
     if np.any(np.divide(shape.grid.spacing_mm, grid.spacing_mm) > 0.75):
@@ -47,12 +48,12 @@ def _shares_on(shape: Occupancy, grid: Grid) -> Array:
 
 
 def sample_planes(grid: Grid) -> Array:
-    """The z of each layer of samples, nudged off the slab faces that it may coincide with."""
+    """Returns the z in mm of each layer of samples, nudged off the slab faces that it may coincide with."""
     return (grid.centres_mm(0)[:, None] + np.unique(_OFFSETS) / SAMPLES * grid.spacing_mm[0]).ravel() + 1e-6
 
 
 def stack_slabs(contours: Contours, planes: Array, z_mm: Array) -> Array:
-    """Each layer of samples takes the plane of the slab that it lies in."""
+    """Returns each voxel's 64 bits. Each layer of samples copies the plane of the slab that it lies in."""
     slabs = np.searchsorted(contours.slabs_mm[:, 0], z_mm) - 1
     slabs[z_mm > contours.slabs_mm[slabs, 1]] = -1
     bits = np.zeros((len(z_mm) // SAMPLES, *planes.shape[1:]), "<u8")
@@ -64,7 +65,7 @@ def stack_slabs(contours: Contours, planes: Array, z_mm: Array) -> Array:
 
 
 def fill_planes(contours: Contours, grid: Grid) -> Array:
-    """The 16 samples of each pixel on each contour plane. Every edge flips all samples to its right."""
+    """Returns 16 bits for each pixel (plane, y, x). Every edge flips all samples to its right."""
     rows, columns = grid.shape[1:]
     corner, step = grid.bounds_mm[0, 1:], np.divide(grid.spacing_mm[1:], SAMPLES)
     plane, *ends = contours.edges

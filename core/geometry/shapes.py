@@ -15,7 +15,7 @@ Section = Callable[[float], tuple[ArrayLike, ArrayLike]]  # z -> centre and radi
 
 
 def stack_of_ellipses(low_mm: float, high_mm: float, slice_mm: float, section: Section) -> Contours:
-    """Drawn on the multiples of `slice_mm` strictly between the two ends."""
+    """Returns ellipses on the multiples of `slice_mm` that lie strictly between the two ends."""
     z = np.arange(np.floor(low_mm / slice_mm) + 1, np.ceil(high_mm / slice_mm)) * slice_mm
     outlines: list[Array] = [np.add(centre, _CIRCLE * radii) for centre, radii in map(section, z)]
     return Contours(z, z[:, None] + [-slice_mm / 2, slice_mm / 2], tuple((outline,) for outline in outlines))
@@ -31,6 +31,6 @@ def ellipsoid(centre_mm: ArrayLike, radii_mm: ArrayLike, slice_mm: float) -> Con
 
 
 def cylinder(centre_mm: ArrayLike, radii_mm: ArrayLike, slice_mm: float) -> Contours:
-    """Along z; the first radius is half its length."""
+    """Returns an elliptic cylinder along z. The first radius is half its length."""
     centre, radii = triple(centre_mm), triple(radii_mm)
     return stack_of_ellipses(centre[0] - radii[0], centre[0] + radii[0], slice_mm, lambda _: (centre[1:], radii[1:]))

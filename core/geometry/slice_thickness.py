@@ -53,7 +53,7 @@ class Slices:
         self._stacks = sorted(stacks, key=lambda stack: (not stack.is_body, -np.ptp(stack.z), -len(stack.z)))
 
     def contours(self, outlines: Sequence[Outline]) -> Contours | None:
-        """Slabs reach half way to the next slice, and never across a gap. None if no thickness can be known."""
+        """Returns the outlines with slabs that reach half way to the next slice, or None if that is unknown."""
         z = _planes(outlines)
         host = next(stack for stack in self._stacks if stack.holds(z))
         known = next((stack.steps for stack in (host, *self._stacks) if not np.isnan(stack.steps).all()), None)

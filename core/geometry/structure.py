@@ -103,7 +103,7 @@ def expand(region: Region, mm: float) -> Region:
 
 
 def bounds_mm(region: Region) -> Array:
-    """The low and the high corner of a box that holds the region."""
+    """Returns the low and the high corner, (2, 3) in mm, of a box that holds the region."""
     match region:
         case Structure(shape=shape):
             return shape.bounds_mm
@@ -117,7 +117,7 @@ def bounds_mm(region: Region) -> Array:
 
 
 def drawn_in(region: Region) -> list[Structure]:
-    """The structures whose volume the region is made of, without those that only cut it."""
+    """Returns the structures whose volume the region is made of, without those that only cut it."""
     match region:
         case Structure():
             return [region]
@@ -128,7 +128,7 @@ def drawn_in(region: Region) -> list[Structure]:
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """Names that stand twice are numbered in their order, as in 'Cord (1)'."""
+    """Returns the names, with those that stand twice numbered in their order, as in 'Cord (1)'."""
     distinct: list[str] = []
     for own in names:
         name, number = own, 0
@@ -140,7 +140,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def recipe(region: Region) -> object:
-    """The region as plain data: a structure's name, or one operation with its operands."""
+    """Returns the region as plain data: a structure's name, or one operation with its operands."""
     match region:
         case Structure(name):
             return name

@@ -26,7 +26,7 @@ class Voxels:
 
 
 def representatives(indices: Array, cc: Array, ranked_by: Array, most: int) -> tuple[Array, Array]:
-    """Of a large structure: the voxels that rank highest and lowest, and an even spread between."""
+    """Picks at most `most` voxels, from both ends of the ranking and evenly between, with the cc of each."""
     if len(indices) <= most:
         return indices, cc
     order, end = np.argsort(ranked_by, kind="stable"), round(_SHARE_AT_EACH_END * most)
@@ -46,12 +46,12 @@ class Voxelizer:
         self._distances: dict[Region, Array] = {}
 
     def share(self, region: Region) -> Array:
-        """The share of each voxel that the region fills."""
+        """Returns the share, 0 to 1, of each voxel (z, y, x) that the region fills."""
         own = self._own_window(region, self.grid.window)
         return self.grid.window.take(share_of(self._bits_in(region, own)), own)
 
     def centres_in(self, region: Region) -> Array:
-        """Which voxels have their centre in the region."""
+        """Returns a mask (z, y, x) of the voxels that have their centre in the region."""
         return self._bits_in(region, self.grid.window) & CENTRE_BITS == CENTRE_BITS
 
     def voxels(self, region: Region) -> Voxels:
@@ -62,7 +62,7 @@ class Voxelizer:
         return self._voxels[region]
 
     def distance_mm(self, region: Region) -> Array:
-        """From each voxel, in a flat array, to the region's surface; negative inside."""
+        """Returns the mm from each voxel to the region's surface, negative inside, as a flat array."""
         from .distance import signed_distance
 
         if region not in self._distances:
@@ -96,7 +96,7 @@ class Voxelizer:
             case Minus(base, cut):
                 return self._bits_in(base, window) & ~self._bits_in(cut, window)
             case Margin(base, mm):
-                from .distance import share_within
+                from .distance import share_within  # numba is slow to import, and plain DVHs do without it
 
                 # The base is taken beyond the window: a surface just outside it still casts its margin in.
                 wide = window.grown(np.ceil(abs(mm) / np.array(self.grid.spacing_mm)) + 1)

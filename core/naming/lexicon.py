@@ -37,12 +37,12 @@ def _unaccented(text: str) -> str:
 
 
 def words(name: str) -> list[str]:
-    """'LeftParotid_2' gives left, parotid, 2; accents and letter case are dropped."""
+    """Splits a name into words without accents or capitals: 'LeftParotid_2' gives left, parotid, 2."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _unaccented(name)).casefold())
 
 
 def is_marked(name: str) -> bool:
-    """TG-263 marks helpers with a leading underscore, and partial or custom contours with ~ and ^."""
+    """Returns whether the name has TG-263's mark of a helper (a leading _) or of a partial contour (~ or ^)."""
     return bool(re.search(r"^\s*_|[~^+*!?#<>=]", name))
 
 
@@ -93,11 +93,11 @@ class Lexicon:
         self._read: dict[str, Recognised | None] = {}
 
     def with_kin(self, organ: str) -> set[str]:
-        """The organ, and those that clinics may draw in its place."""
+        """Returns the organ, and those that clinics may draw in its place."""
         return {organ, *self._kin.get(organ, "").split()}
 
     def before_minus_gtv(self, name: str) -> str | None:
-        """'Lungs' of 'Lungs-GTV' or 'Lungs ohne GTV'."""
+        """Returns what the GTV is taken from, such as 'Lungs' for 'Lungs-GTV' or 'Lungs ohne GTV'."""
         minus = "|".join(sorted(self.minus, key=len, reverse=True))
         found = re.fullmatch(
             rf"(?i)(.+?)[\s_(]*(?:[-−–]|{minus})[\s_.]*i?gtv(?:s|[\s_]*(?:all|total|tot))?\)?", name.strip()
@@ -105,7 +105,7 @@ class Lexicon:
         return found[1] if found else None
 
     def read(self, name: str) -> Recognised | None:
-        """The organ that the whole name stands for."""
+        """Returns the organ that the whole name stands for, or None."""
         if name not in self._read:
             self._read[name] = self._best_reading(name)
         return self._read[name]

@@ -55,13 +55,13 @@ def _resemblance() -> Resemblance:
 
 
 def recognise(name: str) -> Recognised | None:
-    """The organ that the whole name stands for in this release's vocabulary. A helper, ring or crop is none."""
+    """Returns the organ that the whole name stands for in this release's vocabulary. A helper or crop is none."""
     return None if is_implant(name) else shipped_lexicon().read(name)
 
 
 @lru_cache(maxsize=4096)
 def organs_in(name: str) -> tuple[str, ...]:
-    """The organs that the name mentions, even if it is misspelt or a helper's."""
+    """Returns the organs that the name mentions, even if it is misspelt or a helper's."""
     known = recognise(name)
     return (known.organ,) if known else _resemblance().organs(name)
 
@@ -76,7 +76,7 @@ def is_helper_name(name: str) -> bool:
 
 
 def organs_resembled(name: str) -> tuple[str, ...]:
-    """The organs that the name could be by a typing slip or with further words. An evident helper resembles none."""
+    """Returns the organs that the name could be by a slip or with further words; none for an evident helper."""
     return () if is_helper_name(name) or is_implant(name) else organs_in(name)
 
 
@@ -90,7 +90,7 @@ def mentions(name: str, prefixes: Iterable[str]) -> bool:
 
 
 def starts_with(name: str, prefixes: Iterable[str]) -> bool:
-    """For targets, whose names go on freely: PTVp, PTV_7000, PTV high."""
+    """Returns whether the name starts with a prefix. Targets' names go on freely: PTVp, PTV_7000, PTV high."""
     return compact(name).startswith(tuple(filter(None, map(compact, prefixes))))
 
 
@@ -133,7 +133,7 @@ def target_name(name: str) -> TargetName:
 
 
 def proposed_dose_gy(name: str) -> float | None:
-    """The dose in a name such as PTV_7000, PTV 70Gy or PTV59.4. Only a proposal: it needs confirming."""
+    """Returns the dose in a name such as PTV_7000, PTV 70Gy or PTV59.4. It still needs confirming."""
     doses = set()
     number = r"(?<!\d)(\d{1,5})(?:[.,p](\d{1,2}))?(?!\d)[\s_]*(c?gy|[mc]m|cc|%|(?:fx|fr|f|#)(?![a-z]))?"
     for whole, decimals, unit in re.findall(number, name.lower()):

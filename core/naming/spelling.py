@@ -36,6 +36,7 @@ class Spelling:
         return cls(organ, frozenset(map("".join, spoken)), initials, side, is_prv, lexicon)
 
     def fits(self, name: str) -> bool:
+        """Returns whether the whole name stands for this organ, by the protocol's aliases or by its vocabulary."""
         return self.is_alias(name) or self._reading(name) is not None
 
     def is_stand_in(self, name: str) -> bool:
@@ -85,7 +86,7 @@ class Spelling:
         return is_known or any(len(alias) > 3 and alias in compact(name) for alias in self.aliases)
 
     def resembles(self, name: str) -> bool:
-        """Close enough to offer as a candidate, never to take. Today's vocabulary counts here under any model."""
+        """Returns whether to offer the name as a candidate. Today's vocabulary counts here under any model."""
         own, sides = recognise(self.organ), sides_in(name)
         side = self.side or (own and own.side)
         if (side and sides and side not in sides) or is_implant(name):

@@ -77,7 +77,7 @@ class Case:
 
 
 def machine_at(source_distances_mm: Iterable[float]) -> Machine:
-    """The kind of machine that has its source so far from the isocentre, for a plan that does not name one."""
+    """Returns the kind of machine that has its source so far from the isocentre, for a plan that names none."""
     for distance_mm in source_distances_mm:
         for own_mm, machine in _MACHINES_BY_DISTANCE_MM.items():
             if abs(distance_mm - own_mm) <= 5:

@@ -79,7 +79,7 @@ class Objective:
         return LIMIT_HEADROOM * self.dose_gy if self.is_hard_limit else self.dose_gy
 
     def reached_gy(self, dvh: Dvh) -> float:
-        """The dose of an organ in the metric that this objective holds down."""
+        """Returns an organ's dose in Gy, in the metric that this objective holds down."""
         is_average = self.type in ("max_mean", "max_eud")
         return dvh.eud_gy(self.a or 1) if is_average else float(dvh.dose_at(self.volume_percent or 0))
 
@@ -98,5 +98,5 @@ class Objective:
 
 
 def derived(objectives: Sequence[Objective]) -> dict[str, Region]:
-    """The helper structures that these need, by name."""
+    """Returns the helper structures that these objectives need, by name."""
     return {item.structure: item.region for item in objectives if not isinstance(item.region, Structure)}

@@ -21,7 +21,7 @@ class PlanSource(Protocol):
     def read_case(self) -> Case: ...
 
     def read_dose(self) -> PlannedDose:
-        """The plan's dose as it stands: after `optimize`, the new one."""
+        """Returns the plan's dose as it stands: after `optimize`, the new one."""
         ...
 
 
@@ -51,7 +51,7 @@ class PlanningSystem(PlanSource, Protocol):
     is_clinical: bool  # whether its plans can reach a patient
 
     def read_again(self) -> None:
-        """Until then, case and dose are given as they were read, and a write is refused if the case has changed."""
+        """Reads the plan anew. Until then, a write is refused if the case has changed since it was read."""
         ...
 
     def standing(self, objectives: Sequence[Objective]) -> PlanObjectives: ...
@@ -73,11 +73,11 @@ class PlanningSystem(PlanSource, Protocol):
     def optimize(self) -> None: ...
 
     def scale_dose(self, factor: float) -> None:
-        """Not asked of a clinical system, where normalizing is the planner's step."""
+        """Multiplies the dose. It is not asked of a clinical system, where the planner normalizes."""
         ...
 
     def other_plans(self) -> Sequence[str]:
-        """The patient's other plans with a dose on the same scan."""
+        """Returns the names of the patient's other plans with a dose on the same scan."""
         ...
 
     def read_other_dose(self, plan: str) -> PlannedDose: ...
