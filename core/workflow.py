@@ -8,7 +8,7 @@ from typing import Any
 
 from .anatomy.matched_case import MatchedCase
 from .anatomy.preparation import prepare
-from .base.errors import InputError, Notice
+from .base.errors import InputError, Message, Notice, Remedy
 from .dosimetry.dose import Dose
 from .dosimetry.fine_measure import FineMeasure
 from .methods.base import Method, PriorPlan
@@ -82,7 +82,7 @@ def apply(
 
 def why_not_applied(system: PlanningSystem, forecast: PlanProposal) -> str | None:
     if system.is_clinical and forecast.model.state != "approved":
-        return "Only an approved model may write to a clinical plan. See: priorplan model approve --help"
+        return Message("Only an approved model may write to a clinical plan.", Remedy("approval"))
     if forecast.patient.case.radiation != "photon":
         return f"A plan with {forecast.patient.case.radiation} cannot be optimized with a photon model."
     return None

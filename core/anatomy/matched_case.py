@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..base.errors import Notice
+from ..base.errors import Message, Notice, Remedy
 from ..dosimetry.dose import Dose
 from ..geometry.grid import Array, Grid
 from ..geometry.structure import Minus, Region, Structure, bounds_mm, expand, unite
@@ -73,14 +73,20 @@ class MissingOrgan:
         """Most clinics draw only some of the PRVs that a protocol allows for, so those do not count."""
         return self.rules.priority == "critical" and not self.rules.prv_of and not self.is_ruled_out
 
+    @property
+    def message(self) -> Message:
+        if not self.candidates:
+            return Message(f"{self.slot} is {self.passed_over_as or 'not among the structures'}.")
+        offered, side = ", ".join(f"'{name}'" for name in self.candidates), self.rules.both_sides_of
+        return Message(
+            f"{self.slot} was not matched; if it is one of {offered}, ",
+            Remedy("candidate", self.slot, self.candidates[0]),
+            f", or name its sides as {side}_L and {side}_R." if side else ".",
+            " If it is none of them, match it to 'none'." if self.rules.hard_limits else "",
+        )
+
     def __str__(self) -> str:
-        if self.candidates:
-            offered = ", ".join(f"'{name}'" for name in self.candidates)
-            text = f"{self.slot} was not matched; if it is one of {offered}, say --match {self.slot}=NAME"
-            if side := self.rules.both_sides_of:
-                text += f", or name its sides as {side}_L and {side}_R"
-            return f"{text}. If it is none of them, match it to 'none'." if self.rules.hard_limits else f"{text}."
-        return f"{self.slot} is {self.passed_over_as or 'not among the structures'}."
+        return str(self.message)
 
     @property
     def leaves_check_incomplete(self) -> bool:

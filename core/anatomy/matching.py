@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..base.errors import InputError
+from ..base.errors import InputError, Remedy
 from ..geometry.structure import Structure
 from ..naming.lexicon import Side, lexicon_of
 from ..naming.names import compact, listed, same_name, starts_with, target_name
@@ -114,18 +114,16 @@ def _fitting(structures: Sequence[Structure], slots: dict[str, Spelling]) -> dic
 
 
 def refuse_ambiguous(matches: Iterable[Match]) -> None:
-    lines = [
-        f"{match.slot} is ambiguous: it could be {listed(match.candidates)}. "
-        + (
-            "Give them different names in the planning system."
-            if len(set(match.candidates)) < len(match.candidates)
-            else f"Choose with --match {match.slot}=NAME."
-        )
-        for match in matches
-        if match.is_ambiguous
-    ]
-    if lines:
-        raise InputError(" ".join(lines))
+    """Raises one error that names every slot that several structures could fill."""
+    parts: list[str | Remedy] = []
+    for match in (match for match in matches if match.is_ambiguous):
+        parts += [" ", f"{match.slot} is ambiguous: it could be {listed(match.candidates)}. "]
+        if len(set(match.candidates)) < len(match.candidates):
+            parts.append("Give them different names in the planning system.")
+        else:
+            parts += ["Choose ", Remedy("match", match.slot), "."]
+    if parts:
+        raise InputError(*parts[1:])
 
 
 def _without_gtv(protocol: ClinicalProtocol) -> dict[str, Spelling]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.errors import Notice
+from ..base.errors import Message, Notice, Remedy
 from ..geometry.structure import Margin, Minus, Region, Structure, unite
 from ..geometry.voxels import Voxelizer
 from ..naming.lexicon import Side
@@ -99,7 +99,7 @@ class OrganFinder:
         text = (
             f"The limits and goals of {whole.name} apply without the GTV, and no GTV was found (a PTV does not count)."
         )
-        self.notices.append(Notice(f"{text} Name it with --match {GTV}=NAME.", True))
+        self.notices.append(Notice(Message(f"{text} Name it ", Remedy("match", GTV), "."), True))
         return None
 
     def _near_side(self, organ: str, levels: tuple[DoseLevel, ...], body: Structure) -> Side:

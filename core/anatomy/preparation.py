@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from ..base.errors import InputError, Notice
+from ..base.errors import InputError, Message, Notice, Remedy
 from ..base.input_limits import require_within
 from ..dosimetry.dose import Dose
 from ..dosimetry.dvh import UNCOVERED_TOLERANCE, dvh_on_grid
@@ -57,10 +57,10 @@ def prepare(
     if case.radiation != "photon" and not case.beams:
         raise InputError(f"The plan uses {case.radiation}; priorplan's models are for photon beams only.")
     if not case.beams:
-        raise InputError("The plan has no treatment beams. Add its beams or arcs, and export it again.")
+        raise InputError("The plan has no treatment beams. Add its beams or arcs, and ", Remedy("export_it"), ".")
     fractions = choices.fractions or case.fractions
     if fractions is None:
-        raise InputError("The plan does not state its number of fractions. State it with --fractions.")
+        raise InputError("The plan does not state its number of fractions. State it ", Remedy("fractions"), ".")
     schedule = protocol.schedule_for(fractions)
 
     name = Namer(case)
@@ -85,8 +85,8 @@ def prepare(
     doubts, doubted = [], set()
     for doubt in _doubts(case, protocol, matches, body, voxelizer):
         if unsettled := [slot for slot in doubt.slots if not (slot in confirmed and matches[slot].is_chosen)]:
-            organ = unsettled[0] if len(unsettled) == 1 else "ORGAN"
-            doubts.append(f"{doubt.text} Correct or confirm {' and '.join(unsettled)} with --match {organ}=NAME.")
+            remedy = Remedy("match", unsettled[0] if len(unsettled) == 1 else "ORGAN")
+            doubts.append(Message(f"{doubt.text} Correct or confirm {' and '.join(unsettled)} ", remedy, "."))
             doubted.update(doubt.slots)
         else:
             notices.append(Notice(f"{doubt.text} It is used as you have matched it."))
@@ -139,10 +139,8 @@ def _is_made_of(organ: Organ, structures: set[Structure]) -> bool:
 def _body(match: Match) -> Structure:
     if match.structure is None:
         offered = f" Candidates: {listed(match.candidates)}." if match.candidates else ""
-        raise InputError(
-            "There is no body contour, which is needed to trace beams to depth and to keep dose inside the patient. "
-            f"Add one, or name it with --match {BODY}=NAME.{offered}"
-        )
+        text = "There is no body contour, which is needed to trace beams to depth and to keep dose inside the patient."
+        raise InputError(f"{text} Add one, or name it ", Remedy("match", BODY), f".{offered}")
     return match.structure
 
 
@@ -165,7 +163,8 @@ def _compare_levels(levels: tuple[DoseLevel, ...], protocol: ClinicalProtocol, s
     for level in levels:
         prescribed = f"{level.whole.name} is prescribed {level.prescription_gy:g} Gy"
         if not min(usual) / 4 <= level.prescription_gy <= 2 * max(usual):
-            raise InputError(f"{prescribed}, far from {expected}. State the course's total dose with --prescription.")
+            text = f"{prescribed}, far from {expected}. State the course's total dose "
+            raise InputError(text, Remedy("prescription"), ".")
         if all(abs(level.prescription_gy - gy) > SAME_DOSE_GY for gy in usual):
             yield Notice(f"{prescribed}, which is not one of {expected}.")
 
@@ -194,14 +193,16 @@ def _default_beams(protocol: ClinicalProtocol, techniques: Sequence[str], target
 def _require_treated(tumours: Match | None, targets: list[Structure]) -> None:
     """A GTV from before chemotherapy or from another scan would take healthy tissue out of an organ's limits."""
     if tumours and not tumours.is_chosen and (stray := [s.name for s in tumours.structures if not lies_in(s, targets)]):
-        raise InputError(f"{listed(stray)} lies outside the targets. Name this plan's GTV with --match {GTV}=NAME.")
+        raise InputError(f"{listed(stray)} lies outside the targets. Name this plan's GTV ", Remedy("match", GTV), ".")
 
 
 def _require_aimed_at(targets: Region, case: Case) -> None:
     low, high = bounds_mm(targets)
     away_mm = max(np.linalg.norm(beam.isocentre_mm - np.clip(beam.isocentre_mm, low, high)) for beam in case.beams)
     if away_mm > _FARTHEST_ISOCENTRE_MM:
-        raise InputError(f"A beam's isocentre lies {away_mm:.0f} mm from the targets. Place it, and export again.")
+        raise InputError(
+            f"A beam's isocentre lies {away_mm:.0f} mm from the targets. Place it, and ", Remedy("export"), "."
+        )
 
 
 def _require_in_reach(target: Structure, body: Structure, voxelizer: Voxelizer, dose_grid: Grid) -> None:

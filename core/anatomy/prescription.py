@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from ..base.errors import InputError, Notice
+from ..base.errors import InputError, Notice, Remedy
 from ..geometry.structure import Structure
 from ..naming.names import listed, mentions, proposed_dose_gy, same_name, starts_with, target_name
 from ..naming.spelling import Spelling
@@ -38,7 +38,7 @@ def prescribe(
     _require_readable(case, choices, aliases)
     if not targets:
         offered = listed(s.name for s in search.similar or case.structures)
-        raise InputError(f"No target was found among {offered}. Name it with --prescription TARGET=70Gy.")
+        raise InputError(f"No target was found among {offered}. Name it ", Remedy("target"), ".")
 
     def agrees_with_plan(target: Structure, dose_gy: float) -> bool:
         return planned_d95_gy is not None and abs(planned_d95_gy(target) / dose_gy - 1) <= _D95_AGREES
@@ -77,14 +77,14 @@ def prescribe(
     is_renumbered = any(_find(proposed_dose_gy(s.name) or gy, [gy]) is None for s, gy in doses.items())
     unknown = [target for target in targets if target not in doses]
     if unknown := unknown or [s for s in search.unexplained(doses, not is_renumbered) if s not in typed]:
-        raise InputError(_no_prescription(unknown, stated))
+        raise _no_prescription(unknown, stated)
     accounted_for = {*doses, *typed}
     for item in case.prescriptions:
         is_given = item.structure in accounted_for or _find(item.dose_gy, list(doses.values())) is not None
         if item.lacks_structure or not is_given:
             text = f"The plan prescribes {item.dose_gy:g} Gy to a target that is not here, or has no contours."
             if not typed:
-                raise InputError(f"{text} Export that target too, or state the targets with --prescription.")
+                raise InputError(f"{text} Export that target too, or state the targets ", Remedy("prescription"), ".")
             notices.append(Notice(text, True))
     if absent := [name for name, dose_gy in choices.prescription.items() if dose_gy and not _one_named(name, case)]:
         is_empty = any(same_name(name, empty) for name in absent for empty, _ in case.passed_over)
@@ -105,7 +105,9 @@ def reference_doses_gy(case: Case, choices: Choices) -> dict[Structure, float | 
     if not own and len(unlinked) != 1:
         raise InputError(
             "A metric relative to the prescription was asked for, but the files state no single prescription. "
-            "State it with --prescription TARGET=70Gy."
+            "State it ",
+            Remedy("target"),
+            ".",
         )
     known = sorted([*own.values(), *unlinked])
 
@@ -123,8 +125,9 @@ def _require_readable(case: Case, choices: Choices, aliases: Sequence[str]) -> N
         is_target = starts_with(name, aliases) or (mentions(name, aliases) and target_name(name) == "plain")
         if is_target and why not in NO_CONTOURS and not any(same_name(typed, name) for typed in no_targets):
             raise InputError(
-                f"'{name}' is {why}. Export it on the planning CT's slices, "
-                "or, if it is no target, give it 'none' with --prescription."
+                f"'{name}' is {why}. Export it on the planning CT's slices, or, if it is no target, give it 'none' ",
+                Remedy("prescription"),
+                ".",
             )
 
 
@@ -143,11 +146,10 @@ def _distinct(doses_gy: Iterable[float]) -> list[float]:
     return sorted({round(dose_gy, 2) for dose_gy in doses_gy})
 
 
-def _no_prescription(targets: Sequence[Structure], stated_gy: Sequence[float]) -> str:
+def _no_prescription(targets: Sequence[Structure], stated_gy: Sequence[float]) -> InputError:
     plan = f"the plan states {', '.join(f'{dose:g} Gy' for dose in stated_gy)}" if stated_gy else "the plan states none"
     name, proposed = targets[0].name, proposed_dose_gy(targets[0].name)
-    return (
-        f"No certain prescription for {listed(target.name for target in targets)} ({plan}, and a name alone is not "
-        f"enough). State each, as in --prescription '{name}={f'{proposed:g}' if proposed else '…'}Gy', "
-        f"or say '{name}=none' if it is no target."
+    return InputError(
+        f"No certain prescription for {listed(t.name for t in targets)} ({plan}, and a name alone is not enough). ",
+        Remedy("doses", name, f"{proposed:g}" if proposed else "…"),
     )

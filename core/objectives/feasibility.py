@@ -15,7 +15,7 @@ def anatomy_notices(patient: MatchedCase) -> Iterator[Notice]:
     if not patient.protocol.reviewed_by:
         yield Notice(f"Protocol '{patient.protocol.name}' is a starting point that the clinic has not yet reviewed.")
     for missing in patient.missing:
-        yield Notice(str(missing), missing.is_critical or missing.rules.required or bool(missing.candidates))
+        yield Notice(missing.message, missing.is_critical or missing.rules.required or bool(missing.candidates))
     for organ in patient.organs:
         if not organ.is_spared:
             yield Notice(f"{organ.whole.name} is marked as not spared: only its hard limits count.")

@@ -218,7 +218,7 @@ def _gaps(
     dvhs: dict[Roi, Dvh],
 ) -> Iterator[str]:
     yield from patient.doubts
-    yield from (str(missing) for missing in patient.missing if missing.leaves_check_incomplete)
+    yield from (missing.message for missing in patient.missing if missing.leaves_check_incomplete)
     for result in organs:
         organ, dvh = result.organ, dvhs[result.organ.whole]
         if not dvh.is_known:

@@ -8,6 +8,7 @@ from scipy.ndimage import binary_dilation
 
 from ..anatomy.matched_case import MatchedCase
 from ..anatomy.targets import lies_in
+from ..base.errors import Message, Remedy
 from ..dosimetry.dose import Dose
 from ..geometry.grid import Array
 from ..geometry.structure import Region, Structure, bounds_mm, drawn_in, expand
@@ -99,10 +100,9 @@ def unexplained_structures(patient: MatchedCase, others: Sequence[OtherResult]) 
         # Markers and tumour volumes lie in the targets, under whatever name.
         outside = (other.name for other in hot if not lies_in(other.structure, [patient.all_targets]))
         if names := list(islice(outside, _MOST_NAMES)):
-            yield (
-                f"{missing.slot} was not found, and {listed(names)} gets more than the {level_gy:g} Gy of its hard "
-                f"limit. If that is the organ, say --match {missing.slot}=NAME; if not, --match {missing.slot}=none."
-            )
+            text = f"{missing.slot} was not found, and {listed(names)} gets more than the {level_gy:g} Gy of its hard"
+            found, absent = Remedy("candidate", missing.slot, names[0]), Remedy("absence", missing.slot)
+            yield Message(f"{text} limit. If that is the organ, ", found, "; if not, ", absent, ".")
 
 
 def _is_unexplained(patient: MatchedCase, structure: Structure) -> bool:
