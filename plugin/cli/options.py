@@ -53,6 +53,12 @@ class _Command(TyperCommand):
                     raise InputError(f"{option.opts[0]} sets '{twice[0]}' twice. Give it once.")
         return super().parse_args(ctx, args)
 
+    def invoke(self, ctx: Any) -> Any:
+        from ..runtime.log import start_log
+
+        start_log(f"command {self.name}")
+        return super().invoke(ctx)
+
 
 class _Group(typer.Typer):
     def command(self, name: str | None = None, **settings: Any) -> Callable[[Any], Any]:

@@ -21,7 +21,7 @@ from ...core.plan.planning_system import PlanSource
 from ...core.protocol.choices import Choices
 from ...core.protocol.schema import ClinicalProtocol
 from ...core.workflow import read_prior_plan
-from ..runtime.batch import Refusal
+from ..runtime.batch import SEND_THE_LOG, Refusal
 from .choices import ChoiceSources
 
 
@@ -114,10 +114,12 @@ CaseSource = Exported | Stored
 def recorded(refusals: Sequence[Refusal], members: Sequence[CaseSource], *more: Path) -> list[Refusal]:
     """Returns the refusals without the names of the cases' files, or of `more`, since those may name a patient."""
     paths = {member.name: member.source.paths for member in members if isinstance(member, Exported)}
-    return [
-        Refusal(each.case, as_unicode(without_file_names(each.reason, [*paths.get(each.case, ()), *more])))
-        for each in refusals
-    ]
+
+    def cleaned(refusal: Refusal) -> str:
+        reason = refusal.reason.partition(SEND_THE_LOG)[0]
+        return as_unicode(without_file_names(reason, [*paths.get(refusal.case, ()), *more]))
+
+    return [Refusal(each.case, cleaned(each)) for each in refusals]
 
 
 def _is_library(path: Path) -> bool:

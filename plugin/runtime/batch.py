@@ -1,6 +1,8 @@
 """Runs one job on many cases, on all cores or on a Dask cluster. A bad case does not stop the rest."""
 
 import atexit
+import logging
+import operator
 import os
 import signal
 import threading
@@ -11,18 +13,19 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from itertools import islice
-from threading import Lock
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from ...core.base.errors import InputError
+from .log import LOG, log_error, log_file, start_log
 
 if TYPE_CHECKING:
     from ...core.methods.base import Progress
 
 _MOST_WORKERS = 8
 WORKER_DIED = "The process that worked on it was killed, or ran out of memory."
+SEND_THE_LOG = " Please send in the log, which names no patient: "
 
 
 class Named(Protocol):
@@ -50,11 +53,14 @@ class Refusal:
 
 
 def describe_crash(error: Exception) -> str:
+    """Logs an unexpected exception, and returns what to tell the user. With PRIORPLAN_DEBUG set, raises it."""
+    log_error(error)
     if os.environ.get("PRIORPLAN_DEBUG"):
         raise error
     if isinstance(error, PermissionError) and error.filename:
         return f"{error.filename} cannot be opened: {error.strerror}."
-    return f"priorplan failed unexpectedly ({type(error).__name__}: {error}). Set PRIORPLAN_DEBUG=1 to see where."
+    text = f"priorplan failed unexpectedly ({type(error).__name__}: {error}). Set PRIORPLAN_DEBUG=1 to see where."
+    return f"{text}{SEND_THE_LOG}{log_file()}" if log_file() else text
 
 
 def _trying(job: Callable[[], Result], case: str) -> Result | Refusal:
@@ -63,6 +69,7 @@ def _trying(job: Callable[[], Result], case: str) -> Result | Refusal:
         with threadpool_limits(1, "blas"):
             return job()
     except InputError as error:
+        log_error(error, logging.INFO)
         return Refusal(case, str(error))
     except Exception as error:
         return Refusal(case, describe_crash(error))
@@ -76,7 +83,7 @@ def guarded(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
 
 
 def attempt(job: Callable[[], object]) -> str:
-    """Why it failed, or nothing."""
+    """Runs the job, and returns why it failed, or an empty text."""
     result = _trying(job, "")
     return result.reason if isinstance(result, Refusal) else ""
 
@@ -95,7 +102,9 @@ def run_batch(
     else:
         numbered = _run_on_cores(job, items)
     ready, due = {}, 0
+    LOG.info("Batch of %d", len(items))
     for number, result in numbered:
+        LOG.info("Item %d is %s", number + 1, "refused" if isinstance(result, Refusal) else "done")
         ready[number if in_order else due] = result
         while due in ready:
             yield ready.pop(due)
@@ -114,7 +123,7 @@ def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     # joblib would lecture about the tasks that an early stop cancels, and about a worker that it has renewed.
     warnings.filterwarnings("ignore", r"\d+ tasks |A worker stopped while", UserWarning, "joblib")
     workers, left, is_alone = min(cpu_count(), len(items), _MOST_WORKERS), dict(enumerate(items)), False
-    options = {"max_nbytes": None, "initializer": _start_worker, "initargs": (_lifeline()[0],)}
+    options = {"max_nbytes": None, "initializer": _start_worker, "initargs": (_lifeline()[0], log_file())}
     while left:
         turn = list(left.items())[: 1 if is_alone else None]
         try:
@@ -126,6 +135,7 @@ def _run_on_cores(job: Callable[[Item], Result], items: Sequence[Item]) -> Itera
                 yield number, result
             is_alone = False
         except BrokenProcessPool:
+            LOG.error("A worker died")
             if is_alone:
                 yield turn[0][0], Refusal(left.pop(turn[0][0]).name, WORKER_DIED)
             is_alone = not is_alone
@@ -147,13 +157,15 @@ def _let_queues_close() -> None:
             thread.join(1)
 
 
-def _start_worker(lifeline: Any) -> None:
+def _start_worker(lifeline: Any, parents_log: str | None) -> None:
     def end_with_parent() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv_bytes()
         os._exit(1)
 
     _ignore_ctrl_c()
+    if parents_log:
+        start_log("worker")
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
@@ -178,7 +190,8 @@ def _ignore_ctrl_c() -> None:
 def run_stage(
     stage: str, job: Callable[[Item], Result], items: Sequence[Item], progress: "Progress", scheduler: str | None = None
 ) -> Iterator[tuple[Item, Result | Refusal]]:
-    """A batch that shows its progress. Each item comes with its result."""
+    """Yields each item with its result, and reports the progress. `stage` is logged, so it must name no case."""
+    LOG.info("%s", stage)
     if items:
         progress(stage, 0, len(items))
     for done, pair in enumerate(zip(items, run_batch(job, items, scheduler), strict=True), 1):
@@ -187,7 +200,7 @@ def run_stage(
 
 
 def release_workers() -> None:
-    """They would otherwise wait for the next batch, with all the memory that they have taken."""
+    """Ends the idle workers, which would otherwise keep their memory until the next batch."""
     from joblib.externals.loky import get_reusable_executor
 
     get_reusable_executor(reuse=True).shutdown()  # type: ignore[arg-type]
@@ -195,11 +208,12 @@ def release_workers() -> None:
 
 _WAIT_S = 10
 _AHEAD_PER_WORKER = 4
-_ONE_AT_A_TIME = Lock()  # a job sets limits and plot styles for its whole process
+_ONE_AT_A_TIME = threading.Lock()  # a job sets limits and plot styles for its whole process
 
 
 def _on_worker(job: Callable[[Item], Result], item: Item) -> Result | Refusal:
     with _ONE_AT_A_TIME:
+        start_log("cluster worker")
         return guarded(job, item)
 
 
@@ -227,7 +241,7 @@ def run_on_cluster(
 
         def submit(most: int) -> None:
             for number, item in islice(waiting, most):
-                numbers[future := client.submit(_call, shared, item, pure=False)] = number
+                numbers[future := client.submit(operator.call, shared, item, pure=False)] = number
                 under_way.add(future)
 
         submit(_AHEAD_PER_WORKER * len(versions))
@@ -239,7 +253,3 @@ def run_on_cluster(
                 result = Refusal(items[number].name, WORKER_DIED)
             submit(1)
             yield number, result
-
-
-def _call(job: Callable[[Item], Result], item: Item) -> Result:
-    return job(item)
