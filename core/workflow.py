@@ -12,14 +12,12 @@ from .base.errors import InputError, Message, Notice, Remedy
 from .dosimetry.dose import Dose
 from .dosimetry.fine_measure import FineMeasure
 from .methods.base import Method, PriorPlan
-from .models.model import Model, Prediction
+from .models.model import Model
 from .models.training import describe_plan
 from .objectives.feasibility import anatomy_notices, prediction_notices
-from .objectives.organs import organ_objectives
-from .objectives.proposal import PlanProposal
+from .objectives.proposal import PlanProposal, objectives_for
 from .objectives.targets import target_objectives
 from .plan.case import Case, PlannedDose
-from .plan.objective import Objective
 from .plan.planning_system import PlanningSystem, PlanSource
 from .protocol.choices import Choices
 from .protocol.schema import ClinicalProtocol
@@ -34,12 +32,6 @@ def read_prior_plan(
 ) -> PriorPlan:
     case, planned = system.read_case(), system.read_dose()
     return describe_plan(name, prepare(case, protocol, choices, planned.dose), planned, method)
-
-
-def objectives_for(patient: MatchedCase, prediction: Prediction | None) -> tuple[Objective, ...]:
-    """Without a prediction, the protocol's fixed objectives."""
-    organs = [objective for organ in patient.organs for objective in organ_objectives(patient, organ, prediction)]
-    return (*target_objectives(patient), *organs)
 
 
 def forecast(

@@ -12,7 +12,8 @@ from ..geometry.grid import Array, Grid
 from ..geometry.structure import Minus, Region, Structure, bounds_mm, expand, unite
 from ..geometry.voxels import Voxelizer, Voxels
 from ..plan.case import Case
-from ..protocol.schema import ClinicalProtocol, Goal, OrganRules, TargetGoal, in_schedule
+from ..protocol.goals import Goal, TargetGoal, in_schedule
+from ..protocol.schema import ClinicalProtocol, OrganRules
 
 TOP_TARGET, LOWER_TARGET = "target/top", "target/lower"
 NO_CONTOURS = ("empty", "a point")  # reasons for passing a structure over that hide no volume

@@ -9,7 +9,8 @@ from ..geometry.structure import Margin, Minus, Region, Structure, unite
 from ..geometry.voxels import Voxelizer
 from ..naming.lexicon import Side
 from ..plan.case import Case
-from ..protocol.schema import ClinicalProtocol, OrganRules, in_schedule
+from ..protocol.goals import in_schedule
+from ..protocol.schema import ClinicalProtocol, OrganRules
 from .matched_case import NO_CONTOURS, DoseLevel, MissingOrgan, Namer, Organ, Roi
 from .matching import GTV, SIDES, Match, minus_gtv, sided, slots_of, spellings
 

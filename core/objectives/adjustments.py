@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from ..anatomy.matched_case import Organ
 from ..base.errors import InputError
 from ..plan.objective import Objective
-from .organs import organ_objectives
-from .proposal import PlanProposal
-from .targets import target_objectives
+from .proposal import PlanProposal, objectives_for
 
 ALPHA_RANGE, SPARING_RANGE = (0.5, 1.5), (-30, 50)
 _MOST_DOSE, _MOST_WEIGHT = 1.6, 10_000  # the dose in prescriptions
@@ -55,12 +54,10 @@ class Tuning:
         return round((self.alpha or forecast.patient.protocol.alpha) * (1 - self.sparing.get(organ.slot, 0) / 100), 4)
 
     def rows(self, forecast: PlanProposal) -> list[Row]:
-        patient, rows = forecast.patient, []
-        proposed = target_objectives(patient)
-        for organ in patient.organs:
-            proposed += organ_objectives(patient, organ, forecast.prediction, self.alpha_for(forecast, organ))
-        for item in proposed:
-            label = f"{item.label}{' limit' * item.is_hard_limit}"
+        """Returns each proposed objective with the planner's change to it, also those that are switched off."""
+        rows: list[Row] = []
+        for item in objectives_for(forecast.patient, forecast.prediction, partial(self.alpha_for, forecast)):
+            label = f"{item.label} limit" if item.is_hard_limit else item.label
             key = item.structure, label, sum(row.key[:2] == (item.structure, label) for row in rows)
             override = self.overrides.get(key, Override())
             rows.append(Row(key, item, Override() if override.loosens_limit(item) else override))

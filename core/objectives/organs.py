@@ -7,7 +7,8 @@ from ..anatomy.matched_case import MatchedCase, Organ, Roi
 from ..models.calibration import Measure
 from ..models.model import PredictedDvh, Prediction
 from ..plan.objective import Objective, ObjectiveType
-from ..protocol.schema import Goal, Push
+from ..protocol.goals import Goal
+from ..protocol.objective_settings import Push
 
 _SCATTER = 0.02  # of the prescription: below it, a DVH point or a push would only fight leakage
 _GOAL_AIM = 0.97  # a penalty only pushes once it is passed

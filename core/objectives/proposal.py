@@ -1,5 +1,6 @@
 """What priorplan proposes for a case before it is optimized: the prediction, the objectives and the notices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..anatomy.matched_case import MatchedCase, Organ
@@ -7,6 +8,16 @@ from ..base.errors import Notice
 from ..dosimetry.dvh import Dvh
 from ..models.model import Model, PredictedDvh, Prediction
 from ..plan.objective import Objective
+from .organs import organ_objectives
+from .targets import target_objectives
+
+
+def objectives_for(
+    patient: MatchedCase, prediction: Prediction | None, alpha_for: Callable[[Organ], float | None] = lambda _: None
+) -> tuple[Objective, ...]:
+    """Returns the targets' objectives and then each organ's, at the protocol's α unless `alpha_for` gives another."""
+    organs = [item for each in patient.organs for item in organ_objectives(patient, each, prediction, alpha_for(each))]
+    return (*target_objectives(patient), *organs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from ..anatomy.matched_case import DoseLevel, MatchedCase, Namer, Roi, level_goa
 from ..base.errors import InputError
 from ..geometry.structure import Intersection, Margin, Minus, Region, expand, unite
 from ..plan.objective import Falloff, Objective, ObjectiveType
-from ..protocol.schema import Goal, in_schedule
+from ..protocol.goals import Goal, in_schedule
 
 _FLOOR_MARGIN = 0.01  # a penalty only pushes once it is passed
 

@@ -1,14 +1,10 @@
 """The protocol file: what a clinic asks of plans for one site."""
 
-import math
-from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import (
     AfterValidator,
     Field,
-    PlainValidator,
     PrivateAttr,
     ValidationInfo,
     field_validator,
@@ -16,14 +12,15 @@ from pydantic import (
 )
 
 from ..base.errors import InputError
-from ..base.yaml_reader import Cc, Degrees, Gy, Keyword, Mm, Number, OneOrMore, Percent, Section, is_typed, typed_within
-from ..naming.names import recognise
+from ..base.yaml_reader import Degrees, Gy, Keyword, Number, OneOrMore, Percent, Section, is_typed, typed_within
 from ..naming.vocabulary import Vocabulary
 from ..plan.case import Beam
-from .rules import Rule, implausible, parse_rule
+from .check_settings import Flags, Safety
+from .goals import MOST_GY, Goal, OrganLimits, SparingGoals, TargetGoal, Text, WrittenRule
+from .objective_settings import Ceiling, Distance, NormalTissue, Push, Ring, TargetObjective, Weights
+from .rules import Rule
 
 FORMAT = 1
-_MOST_GY = 200.0  # above the centre of any stereotactic target
 
 
 def _known_format(version: int) -> int:
@@ -34,90 +31,15 @@ def _known_format(version: int) -> int:
 
 Format = Annotated[int, AfterValidator(_known_format)]
 Priority = Annotated[Literal["critical", "high", "medium", "low"], Keyword]
-Text = Annotated[str, Field(min_length=1)]
+
 Names = Annotated[tuple[Text, ...], OneOrMore]
-Weight = Annotated[Number, Field(gt=0, le=1e6)]
-Distance = Annotated[Mm, Field(le=100)]
 
 
 class Schedule(Section):
     fractions: Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore, Field(min_length=1)]
     dose_levels: Annotated[
-        tuple[Annotated[Gy, Field(gt=0), typed_within(1, _MOST_GY, "Gy")], ...], OneOrMore, Field(min_length=1)
+        tuple[Annotated[Gy, Field(gt=0), typed_within(1, MOST_GY, "Gy")], ...], OneOrMore, Field(min_length=1)
     ]
-
-
-class Goal(Section):
-    """A rule with its source. Without `schedule` it holds for all; `table` gives its value by structure volume."""
-
-    rule: Annotated[Rule, PlainValidator(parse_rule)]
-    source: Text
-    schedule: str | None = None
-    table: dict[Cc, Number] = Field(default_factory=dict)
-
-    most_gy: ClassVar[float] = 120.0  # above the tolerance of any organ
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        if self.rule.sign == "=":
-            raise ValueError("a goal or limit needs <= or >=")
-        if math.isnan(self.rule.value) != bool(self.table):
-            raise ValueError("a rule that says 'table' and the key 'table' go together")
-        return self
-
-    @model_validator(mode="after")
-    def _is_plausible(self, info: ValidationInfo) -> Self:
-        if is_typed(info) and (slip := self.slip):
-            raise ValueError(slip)
-        return self
-
-    @property
-    def slip(self) -> str | None:
-        """Says so if a number in it cannot be meant, as when cGy were typed for Gy."""
-        rules = [replace(self.rule, value=value) for value in self.table.values()] or [self.rule]
-        return next(filter(None, (implausible(rule, self.most_gy) for rule in rules)), None)
-
-    def for_volume(self, volume_cc: float) -> Rule:
-        if not self.table:
-            return self.rule
-        volumes, values = zip(*sorted(self.table.items()), strict=True)
-        return replace(self.rule, value=round(float(np.interp(volume_cc, volumes, values)), 2))
-
-
-GoalT = TypeVar("GoalT", bound=Goal)
-
-
-class TargetGoal(Goal):
-    """`levels` says whether it holds for the highest dose level, the lower ones, or all."""
-
-    levels: Annotated[Literal["all", "highest", "lower"], Keyword] = "all"
-
-    most_gy: ClassVar[float] = _MOST_GY
-
-    def holds_for(self, is_highest: bool) -> bool:
-        return self.levels in ("all", "highest" if is_highest else "lower")
-
-
-class TargetObjective(Section):
-    """`dose` is relative to the prescription of each level."""
-
-    type: Annotated[Literal["min_dose", "min_dvh", "uniform_dose", "max_dvh", "max_dose"], Keyword]
-    dose: Annotated[Percent, typed_within(20, 300, "%")]
-    volume: Annotated[Percent, Field(le=100)] | None = None
-    weight: Weight
-
-    @model_validator(mode="after")
-    def _has_volume(self) -> Self:
-        if self.type.endswith("_dvh") != (self.volume is not None):
-            raise ValueError("min_dvh and max_dvh need a volume, and the other types take none")
-        return self
-
-
-class Ceiling(Section):
-    """`dose` is relative to the highest prescription."""
-
-    dose: Annotated[Percent, Field(gt=0)]
-    weight: Weight
 
 
 class Targets(Section):
@@ -138,41 +60,7 @@ class Targets(Section):
 
 
 class Body(Section):
-    hard_limits: tuple[Goal, ...] = ()
-
-    @field_validator("hard_limits")
-    @classmethod
-    def _limits_spare(cls, limits: tuple[Goal, ...]) -> tuple[Goal, ...]:
-        return _sparing(limits)
-
-
-def _sparing(goals: tuple[Goal, ...]) -> tuple[Goal, ...]:
-    for goal in goals:
-        if not goal.rule.spares or (goal.rule.metric.kind == "EUD" and goal.rule.metric.argument < 1):
-            raise ValueError(f"'{goal.rule}' does not limit an organ's dose; check its sign and metric")
-    return goals
-
-
-class Ring(Section):
-    inner: Distance
-    outer: Distance
-    max_dose: Annotated[Percent, typed_within(0, 300, "%")]
-    weight: Weight
-
-    @model_validator(mode="after")
-    def _has_width(self) -> Self:
-        if self.outer <= self.inner:
-            raise ValueError("'outer' must be larger than 'inner'")
-        return self
-
-
-class NormalTissue(Section):
-    """Dose outside the targets falls from `high_dose` at their surface to `low_dose` at `distance`."""
-
-    high_dose: Annotated[Percent, typed_within(0, 300, "%")]
-    low_dose: Annotated[Percent, typed_within(0, 300, "%")]
-    distance: Annotated[Distance, Field(gt=0)]
-    weight: Weight
+    hard_limits: SparingGoals = ()
 
 
 class OrganRules(Section):
@@ -188,21 +76,8 @@ class OrganRules(Section):
     goals_minus: Annotated[Literal["gtv"], Keyword] | None = None
     prv_of: str | None = None
     margin: Distance | None = None
-    hard_limits: tuple[Goal, ...] = ()
-    goals: tuple[Goal, ...] = ()
-
-    @field_validator("hard_limits")
-    @classmethod
-    def _limits_are_absolute(cls, limits: tuple[Goal, ...]) -> tuple[Goal, ...]:
-        for limit in limits:
-            if limit.rule.metric.needs_prescription:
-                raise ValueError(f"'{limit.rule}' is relative to the prescription; a hard limit must be in Gy")
-        return limits
-
-    @field_validator("hard_limits", "goals")
-    @classmethod
-    def _rules_spare(cls, goals: tuple[Goal, ...]) -> tuple[Goal, ...]:
-        return _sparing(goals)
+    hard_limits: OrganLimits = ()
+    goals: SparingGoals = ()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -228,65 +103,6 @@ class DefaultBeam(Section):
         return Beam(isocentre_mm, self.gantry, self.arc, self.couch)
 
 
-class Weights(Section):
-    """By priority for predicted objectives, one for goals within reach, and one for hard limits."""
-
-    critical: Weight = 30.0
-    high: Weight = 30.0
-    medium: Weight = 15.0
-    low: Weight = 6.0
-    goal: Weight = 200.0
-    hard_limit: Weight = 1000.0
-
-
-class Push(Section):
-    """The share of the predicted dose at which an objective is set, and its share of the organ's weight."""
-
-    dose: Annotated[Percent, Field(gt=0, le=100)] = 100.0
-    weight: Annotated[Percent, Field(gt=0, le=1000)] = 100.0
-
-
-class Flags(Section):
-    false_alarms: Annotated[Percent, Field(gt=0, le=50)] = 5.0
-    smallest: Annotated[Gy, typed_within(0, 20, "Gy")] = 1.0
-    coverage: Annotated[Percent, Field(le=20)] = 1.5  # of the prescription, below the predicted band
-    tissue: Annotated[Percent, Field(ge=1)] = 20.0  # of the remaining tissue's predicted mean
-
-
-Hot = Annotated[Percent, Field(ge=100, le=400)]
-Cold = Annotated[Percent, typed_within(20, 100, "%")]
-
-
-class Safety(Section):
-    """In percent of the highest prescription, or of a level's own where a level is meant. docs/checking.md has each.
-
-    `tolerances` take the place of the usual ones, for organs that the protocol does not list.
-    """
-
-    hot_spot: Hot = 120.0
-    hot_spot_review: Hot = 115.0
-    outside_targets: Hot = 110.0
-    far_from_targets: Annotated[Percent, Field(ge=20, le=400)] = 95.0
-    lower_levels: Hot = 125.0
-    target_median: Hot = 107.0
-    target_d95: Hot = 115.0
-    cold_spot: Cold = 80.0
-    deep_cold_spot: Cold = 65.0
-    coverage_floor: Cold = 93.0
-    tolerances: dict[str, tuple[Goal, ...]] = Field(default_factory=dict)
-
-    @field_validator("tolerances")
-    @classmethod
-    def _name_known_organs(cls, tolerances: dict[str, tuple[Goal, ...]]) -> dict[str, tuple[Goal, ...]]:
-        by_organ = {}
-        for name, goals in tolerances.items():
-            known = recognise(name)
-            if known is None or known.side or known.is_prv:
-                raise ValueError(f"'{name}' is no organ that priorplan knows; give its TG-263 name without a side")
-            by_organ[known.organ] = by_organ.get(known.organ, ()) + _sparing(goals)
-        return by_organ
-
-
 # A prescription to the 60% isodose has a centre of 167%, and one to the 50% isodose of 200%.
 _STEREOTACTIC_SAFETY = {"hot_spot": 200.0, "hot_spot_review": 170.0}
 
@@ -304,7 +120,7 @@ class ClinicalProtocol(Section):
     max_push: Push | None = None
     eud_objectives: bool = True
     goal_reach: Annotated[Percent, Field(le=100)] | None = None
-    normalization: Annotated[Rule, PlainValidator(parse_rule)]
+    normalization: WrittenRule
     targets: Targets
     rings: tuple[Ring, ...] = ()
     normal_tissue: NormalTissue
@@ -422,7 +238,3 @@ def _check_schedules(owner: str, goals: tuple[Goal, ...], info: ValidationInfo) 
     for goal in goals:
         if goal.schedule is not None and goal.schedule not in info.data.get("schedules", [goal.schedule]):
             raise ValueError(f"{owner}: '{goal.rule}' names the schedule '{goal.schedule}', which is not defined")
-
-
-def in_schedule(goals: tuple[GoalT, ...], schedule: str) -> tuple[GoalT, ...]:
-    return tuple(goal for goal in goals if goal.schedule in (None, schedule))

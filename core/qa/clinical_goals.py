@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ..anatomy.matched_case import DoseLevel, MatchedCase, Organ, Roi, level_goals
 from ..dosimetry.fine_measure import FineMeasure
 from ..geometry.structure import Region
+from ..protocol.goals import Goal, in_schedule
 from ..protocol.rules import Rule
-from ..protocol.schema import Goal, in_schedule
 
 _MARGINAL = 0.005  # about what two planning systems' DVHs differ by
 

@@ -14,7 +14,7 @@ from ..geometry.grid import Array
 from ..geometry.structure import Region, Structure, bounds_mm, drawn_in, expand
 from ..naming.names import is_helper_name, is_implant, listed, recognise
 from ..plan.case import UNREADABLE
-from ..protocol.schema import in_schedule
+from ..protocol.goals import in_schedule
 from .clinical_goals import GoalResult
 from .locating import on_patient_grid
 from .other_structures import OtherResult

@@ -12,7 +12,7 @@ from ..geometry.grid import Grid
 from ..geometry.structure import Intersection, Occupancy, Structure, drawn_in
 from ..naming.lexicon import Recognised
 from ..naming.names import organs_resembled, recognise
-from ..protocol.schema import Goal, in_schedule
+from ..protocol.goals import Goal, in_schedule
 from .clinical_goals import GoalResult, as_tightened, judge
 from .finding import Rank
 from .tolerances import tolerances_of

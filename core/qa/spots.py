@@ -10,7 +10,7 @@ from ..anatomy.matched_case import DoseLevel, MatchedCase
 from ..dosimetry.dose import Dose
 from ..geometry.grid import Array, Grid, Window
 from ..geometry.structure import Intersection, Region, expand
-from ..protocol.schema import Safety
+from ..protocol.check_settings import Safety
 from .finding import Finding, Rank
 from .locating import locate, on_patient_grid
 

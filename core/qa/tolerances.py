@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import PlainValidator
 
 from ..base.yaml_reader import Document, Section
+from ..protocol.goals import Goal, WrittenRule, in_schedule
 from ..protocol.rules import Rule, parse_rule
-from ..protocol.schema import ClinicalProtocol, Goal, in_schedule
+from ..protocol.schema import ClinicalProtocol
 from .finding import Rank
 
 _STEREOTACTIC_FRACTIONS = (1, 3, 5)
@@ -21,7 +21,7 @@ _MAXIMUM = parse_rule("D0.035cc <= 0 Gy")
 
 class _Entry(Section):
     critical: Literal["always", "stereotactic"] | None = None
-    conventional: Annotated[Rule, PlainValidator(parse_rule)] | None = None
+    conventional: WrittenRule | None = None
     source: str = ""
     stereotactic: tuple[float, float, float] | None = None
     only_conventional: bool = False  # a stereotactic target lies within the organ
