@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 from scipy.special import ndtr
 
 from ..base.threads import in_threads
@@ -21,18 +23,18 @@ _BLOCK = 100_000
 
 @dataclass(frozen=True)
 class BeamSettings:
-    """A 6 MV beam. Lengths in the beam's eye view are at the isocentre. Stored models depend on these defaults."""
+    """A 6 MV beam. Lengths in the beam's eye view are at the isocentre. The bounds hold for a model's file."""
 
-    arc_step_deg: float = 10.0
-    beamlet_mm: float = 5.0
-    aperture_margin_mm: float = 7.5
-    attenuation_per_mm: float = 0.0032
-    surface_dose: float = 0.4
-    build_up_mm: float = 4.0
-    narrow_sigma_mm: float = 2.5
-    wide_sigma_mm: float = 22.0
-    wide_share: float = 0.16
-    ray_step_mm: float = 3.0
+    arc_step_deg: Annotated[float, Field(ge=1, le=90)] = 10.0
+    beamlet_mm: Annotated[float, Field(ge=1, le=50)] = 5.0
+    aperture_margin_mm: Annotated[float, Field(ge=0, le=50)] = 7.5
+    attenuation_per_mm: Annotated[float, Field(ge=0, le=0.1)] = 0.0032
+    surface_dose: Annotated[float, Field(ge=0, le=1)] = 0.4
+    build_up_mm: Annotated[float, Field(ge=0.1, le=50)] = 4.0
+    narrow_sigma_mm: Annotated[float, Field(ge=0.1, le=50)] = 2.5
+    wide_sigma_mm: Annotated[float, Field(ge=0.1, le=100)] = 22.0
+    wide_share: Annotated[float, Field(ge=0, le=1)] = 0.16
+    ray_step_mm: Annotated[float, Field(ge=1, le=20)] = 3.0
     is_upright: bool = False  # fluence maps then lie alike in a head-first and a feet-first patient
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -16,7 +16,7 @@ from ..base.errors import Notice
 from ..dosimetry.dose import Dose
 from ..geometry.grid import Array, Grid
 from ..geometry.structure import Contours, Occupancy, Structure
-from ..methods.base import Arrays, PriorPlan, Subject
+from ..methods.base import PriorPlan, Subject
 from ..plan.case import Beam, Case, PlannedDose, Prescription, machine_at
 
 
@@ -124,7 +124,3 @@ def unpack_plan(path: Path, name: str, patient_id: str) -> PriorPlan:
     subject = Subject(data["level_doses"], parts, Geometry(**data["tissue"]), {})
     notices = tuple(Notice(**notice) for notice in data["notices"])
     return PriorPlan(name, patient_id, Traits(**data["traits"]), subject, dict(data["achieved"]), notices)
-
-
-def with_description(plan: PriorPlan, own: Arrays) -> PriorPlan:
-    return replace(plan, subject=replace(plan.subject, own=own))

@@ -23,7 +23,7 @@ from ..naming.names import compact, mentions
 from ..plan.case import Case, PlannedDose
 from ..protocol.choices import Choices
 from ..protocol.schema import ClinicalProtocol
-from . import serialization as packing
+from . import serialization
 from .catalogue import Catalogue
 from .entry import BOOST, COMPROMISED, CONFORMAL, IDENTIFIER, OTHER_MACHINE, Entry, Review, marks_in_label
 
@@ -44,7 +44,7 @@ class Library(Catalogue):
     def stage(self, case: Case, planned: PlannedDose, choices: Choices, tags: Mapping[str, str]) -> Staged:
         if planned.stale:
             raise InputError(planned.stale)
-        digest = packing.content_digest(case, planned.dose)
+        digest = serialization.content_digest(case, planned.dose)
         if self.name_of(digest):
             return Staged(digest, None)
         patient = self.pseudonym(case.patient_id or digest)
@@ -58,7 +58,7 @@ class Library(Catalogue):
             choices=choices,
             label_marks=(*marks_in_label(case.plan_label), *[IDENTIFIER] * self._names_the_patient(case)),
         )
-        write_file(self.root / "cases" / entry.file, packing.pack_case(case, planned))
+        write_file(self.root / "cases" / entry.file, serialization.pack_case(case, planned))
         return Staged(digest, self.reviewed(entry.tagged(known | dict(tags))))
 
     def _names_the_patient(self, case: Case) -> bool:
@@ -87,7 +87,7 @@ class Library(Catalogue):
 
     def read(self, entry: Entry) -> tuple[Case, PlannedDose]:
         try:
-            case, planned = packing.unpack_case(self.root / "cases" / Path(entry.file).name)
+            case, planned = serialization.unpack_case(self.root / "cases" / Path(entry.file).name)
         except Exception as error:  # zipfile, zlib, json and numpy each have their own
             raise InputError(
                 f"Its stored case is missing or damaged ({error}). Remove it, and add it again."
@@ -97,28 +97,29 @@ class Library(Catalogue):
     def prior_plan(
         self, entry: Entry, protocol: ClinicalProtocol, choices: Choices, method: type[Method] | None
     ) -> PriorPlan:
-        """Its geometry, and a method's own description, are each computed once."""
+        """Returns the plan to learn from. Its geometry and features are cached, by all settings that they depend on."""
 
         @cache
         def prepared() -> tuple[MatchedCase, PlannedDose]:
             case, planned = self.read(entry)
             return prepare(case, protocol, choices, planned.dose), planned
 
-        settings = json.dumps([RECIPE, entry.file, protocol.geometry_settings, choices.model_dump()], sort_keys=True)
-        stem = f"{entry.digest[:24]}-{sha256(settings.encode()).hexdigest()[:16]}"
+        key = _key(RECIPE, entry.file, protocol.geometry_settings, choices.model_dump())
+        stem = f"{entry.digest[:24]}-{key}"
         plan = self._cached(
             f"{stem}.npz",
-            lambda: packing.pack_plan(describe_plan(entry.name, *prepared(), None)),
-            lambda path: packing.unpack_plan(path, entry.name, entry.patient),
+            lambda: serialization.pack_plan(describe_plan(entry.name, *prepared(), None)),
+            lambda path: serialization.unpack_plan(path, entry.name, entry.patient),
         )
         if method is None or method.is_geometric:
             return plan
-        own = self._cached(
-            f"{stem}-{method.name}-{method.recipe}.npz",
-            lambda: packing.pack(list(method.describe(prepared()[0], prepared()[1].dose).items())),
-            packing.unpack,
+        settings = method.default_settings
+        features = self._cached(
+            f"{stem}-{method.name}-{_key(method.recipe, settings.model_dump(mode='json'))[:8]}.npz",
+            lambda: serialization.pack(list(settings.features(prepared()[0], prepared()[1].dose).items())),
+            serialization.unpack,
         )
-        return packing.with_description(plan, dict(own))
+        return replace(plan, subject=replace(plan.subject, own=dict(features)))
 
     def _cached(self, name: str, make: Callable[[], bytes], read: Callable[[Path], T]) -> T:
         path = self.root / "cache" / name
@@ -172,3 +173,7 @@ class Library(Catalogue):
             problem=problem,
         )
         return entry.changed(review=review)
+
+
+def _key(*settings: object) -> str:
+    return sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

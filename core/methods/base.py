@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self
 
 from ..anatomy.matched_case import MatchedCase
 from ..anatomy.ovh import Geometry, geometry_of
 from ..anatomy.plan_traits import Traits
 from ..base.errors import Notice
+from ..base.json_model import Record
 from ..dosimetry.dose import Dose
 from ..geometry.grid import Array
 
@@ -38,7 +39,7 @@ Estimates = dict[str, Estimate]  # by the part's name
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A patient as methods see one. `level_doses` fall from 1, and `own` is what the method's `describe` gave."""
+    """A patient as methods see one. `level_doses` fall from 1, and `own` is what `FeatureSettings.features` gave."""
 
     level_doses: Array
     parts: dict[str, Geometry]
@@ -65,18 +66,39 @@ class PriorPlan:
         ]
 
 
+class FeatureSettings(Record):
+    """How a method computes its features. A model stores all of them, and predicts with those that it stored.
+
+    This base class serves the methods that need the geometry alone.
+    """
+
+    def features(self, patient: MatchedCase, dose: Dose | None) -> Arrays:
+        """Returns what the method needs beyond the geometry. A prior plan comes with its dose."""
+        return {}
+
+    def subsampled(self, subject: Subject, share: float) -> Mapping[str, Array]:
+        """Returns about `share` (0 to 1) of the subject's features if they are large, and else all of them."""
+        return subject.own
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Reads a model's settings. Raises ValueError if one is missing, since no default may take its place."""
+        settings = cls.model_validate(stored)
+        if settings.model_dump(mode="json") != stored:
+            raise ValueError("its settings are incomplete")
+        return settings
+
+
 class Predictor(Protocol):
     """What a stored model needs of its method."""
 
     name: ClassVar[str]
-    recipe: ClassVar[int]  # raised whenever the same patient would get another description or estimate
-    options: ClassVar[Mapping[str, tuple[str, ...]]]  # what --option may set: the allowed values, the default first
+    recipe: ClassVar[int]  # raised whenever the same patient and settings would get other features or estimates
+    is_geometric: ClassVar[bool]  # it needs the geometry only, and no features of its own
     knows_beams: ClassVar[bool]  # its dose in unspecified tissue follows the beams, and not the distance alone
 
-    @staticmethod
-    def describe(patient: MatchedCase, dose: Dose | None) -> Arrays:
-        """What the method needs beyond the geometry, if anything. A prior plan comes with its dose."""
-        ...
+    @property
+    def settings(self) -> FeatureSettings: ...
 
     def estimate(self, subject: Subject) -> Estimates:
         """For every part, also one of a kind that no plan had. The subject's doses only serve `voxel_error`."""
@@ -98,12 +120,15 @@ class Predictor(Protocol):
 
     def arrays(self) -> Arrays: ...
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self: ...
-
 
 class Method(Predictor, Protocol):
-    is_geometric: ClassVar[bool]  # it needs the geometry only, and no description of its own
+    """What training and loading need besides. Every new model gets the `default_settings`."""
+
+    options: ClassVar[Mapping[str, tuple[str, ...]]]  # what --option may set: the allowed values, the default first
+    default_settings: ClassVar[FeatureSettings]
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], settings: Mapping[str, Any]) -> Self: ...
 
     @classmethod
     def fit(
@@ -113,15 +138,7 @@ class Method(Predictor, Protocol):
         ...
 
 
-@runtime_checkable
-class Subsampling(Protocol):
-    """A method whose descriptions are large, and that keeps less of each the larger the library is."""
-
-    @staticmethod
-    def thinned(subject: Subject, share: float) -> Arrays:
-        """About that share of the subject's description."""
-        ...
-
-
-def subject_of(patient: MatchedCase, method: type[Predictor] | None, dose: Dose | None = None) -> Subject:
-    return Subject(patient.level_doses, *geometry_of(patient, dose), method.describe(patient, dose) if method else {})
+def subject_of(patient: MatchedCase, method: Predictor | type[Method] | None, dose: Dose | None = None) -> Subject:
+    """Returns the geometry and features, by a fitted method's own settings or by a method class's defaults."""
+    settings = method.default_settings if isinstance(method, type) else method.settings if method else FeatureSettings()
+    return Subject(patient.level_doses, *geometry_of(patient, dose), settings.features(patient, dose))

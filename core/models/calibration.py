@@ -31,7 +31,7 @@ FLAGGED_MEASURES: tuple[Measure, ...] = ("mean", "eud")
 class Calibration(Record):
     """Achieved minus predicted at each of the `CHANCES`, and the excess that is flagged, in units of the spread.
 
-    `flag_thresholds` are that excess at each of the `FALSE_ALARMS`. Models of the first release have none.
+    `flag_thresholds` are that excess at each of the `FALSE_ALARMS`.
     """
 
     plans: int

@@ -1,7 +1,7 @@
 """A trained model, and what it predicts for a patient."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from ..anatomy.landmarks import Anatomies
@@ -100,6 +100,7 @@ class Model:
     peers: Peers
     anatomies: tuple[str, ...]
     landmarks: Anatomies
+    version: str  # of the priorplan that trained it; empty if its file does not say
     decisions: tuple[Decision, ...] = ()
     checksum: str = ""
 
@@ -111,9 +112,6 @@ class Model:
     def state(self) -> State:
         return self.decision.state if self.decision else "draft"
 
-    def for_false_alarms(self, percent: float) -> "Model":
-        return replace(self, calibrations={k: each.for_false_alarms(percent) for k, each in self.calibrations.items()})
-
     def predict(self, patient: MatchedCase, with_dose: bool = False, any_regime: bool = False) -> Prediction:
         if self.state == "retired":
             raise InputError(f"The model was {self.decision}. Use the model that replaced it.")
@@ -121,7 +119,7 @@ class Model:
         doubts = [*self._other_regime(patient, traits, any_regime), *self.range.doubts(traits)]
         # These widen no band, since an assumption must not change what a stored model predicts.
         assumed = self.range.assumed_doubts(traits)
-        subject = subject_of(patient, type(self.method))
+        subject = subject_of(patient, self.method)
         estimates = self.method.estimate(subject)
         make_dose = partial(self.method.dose, patient, estimates)
         dose = make_dose() if with_dose else None

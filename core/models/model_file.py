@@ -17,7 +17,7 @@ from ..anatomy.landmarks import Anatomies
 from ..base.errors import InputError
 from ..base.input_limits import require_within
 from ..base.json_model import Record
-from ..methods.registry import method_named, stored_method
+from ..methods.registry import method_named
 from ..methods.similar_patients import Peers
 from ..protocol.schema import ClinicalProtocol
 from .applicability import ModelRange
@@ -25,6 +25,7 @@ from .approval import Decision, in_force
 from .calibration import FALSE_ALARMS, POOLED, Calibration
 from .model import Model, Validation
 from .reference_phantom import reference_curves, require_reproduced
+from .released_settings import RELEASED_SETTINGS
 from .selection import ModelCard
 from .training import Learner
 
@@ -37,8 +38,10 @@ _DIGEST_BYTES = 64
 
 class _Manifest(Record):
     format: int
+    version: str = ""
     method: str
     recipe: int
+    settings: dict[str, Any] | None = None
     options: dict[str, str]
     protocol: dict[str, Any]
     calibrations: dict[str, Calibration]
@@ -51,8 +54,10 @@ def encode_model(model: Model) -> bytes:
     """The same model gives the same bytes: the archive holds no time."""
     manifest = _Manifest(
         format=FORMAT,
+        version=model.version,
         method=model.method.name,
         recipe=model.method.recipe,
+        settings=model.method.settings.model_dump(mode="json"),
         options=model.options,
         protocol=model.protocol.data,
         calibrations=model.calibrations,
@@ -98,10 +103,8 @@ def with_protocol(model: Model, protocol: ClinicalProtocol) -> bytes:
         )
     for fractions in model.range.fractions:
         protocol.schedule_for(fractions)
-    if protocol.flags.false_alarms != model.protocol.flags.false_alarms:
-        if not all(len(each.flag_thresholds) == len(FALSE_ALARMS) for each in model.calibrations.values()):
-            raise InputError("The model holds its thresholds for one rate of 'false_alarms' only. Train again.")
-        model = model.for_false_alarms(protocol.flags.false_alarms)
+    if (percent := protocol.flags.false_alarms) != model.protocol.flags.false_alarms:
+        model = replace(model, calibrations={k: c.for_false_alarms(percent) for k, c in model.calibrations.items()})
     return encode_model(replace(model, protocol=protocol))
 
 
@@ -168,11 +171,16 @@ def _decode(members: dict[str, bytes]) -> Model:
         for name, content in members.items()
     }
     learner = Learner(method_named(manifest.method), manifest.options)
-    predictor = stored_method(manifest.method, manifest.recipe)
+    if manifest.recipe > learner.method.recipe:
+        raise InputError(f"it needs recipe {manifest.recipe} of {manifest.method}, from a newer priorplan. Upgrade.")
     if POOLED not in manifest.calibrations:
         raise ValueError("it has no calibration")
-    protocol, method = ClinicalProtocol.model_validate(manifest.protocol), predictor.from_arrays(arrays)
-    require_reproduced(method, protocol, arrays[_REFERENCE], learner.method.is_geometric)
+    thresholds = {len(each.flag_thresholds) for each in manifest.calibrations.values()}
+    if manifest.recipe < learner.method.recipe or thresholds != {len(FALSE_ALARMS)}:
+        raise InputError("it is from a version of priorplan before 0.3.0, which was never released. Train again.")
+    settings = RELEASED_SETTINGS.get(manifest.method, {}) if manifest.settings is None else manifest.settings
+    protocol, method = ClinicalProtocol.model_validate(manifest.protocol), learner.method.from_arrays(arrays, settings)
+    require_reproduced(method, protocol, arrays[_REFERENCE])
     return Model(
         protocol,
         method,
@@ -183,6 +191,7 @@ def _decode(members: dict[str, bytes]) -> Model:
         Peers.from_arrays(arrays, _PEERS),
         manifest.anatomies,
         Anatomies.from_arrays(arrays, _LANDMARKS) if manifest.format > 1 else Anatomies.of([]),
+        manifest.version,
         decisions,
         checksum,
     )

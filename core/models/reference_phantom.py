@@ -22,13 +22,13 @@ _OVERALL, _ONE_WITH_BEAMS, _ONE_WITHOUT = 0.003, 0.0035, 0.007
 _SLICE_MM = 4.0
 
 
-def require_reproduced(method: Predictor, protocol: ClinicalProtocol, stored: Array, is_geometric: bool) -> None:
+def require_reproduced(method: Predictor, protocol: ClinicalProtocol, stored: Array) -> None:
     """Judges each structure's curve and spread apart, so that a shift in one is not lost among the others."""
     curves = reference_curves(method, protocol)
     if curves.shape != stored.shape:
         raise ValueError("its reference prediction is malformed")
     shifts = np.abs(curves - stored).mean(-1)
-    if not (shifts.mean() <= _OVERALL and shifts.max() <= (_ONE_WITHOUT if is_geometric else _ONE_WITH_BEAMS)):
+    if not (shifts.mean() <= _OVERALL and shifts.max() <= (_ONE_WITHOUT if method.is_geometric else _ONE_WITH_BEAMS)):
         raise InputError(
             f"this installation does not reproduce its reference prediction (a structure is off by {shifts.max():.1%} "
             "of the prescription). Use the installation that it was commissioned with, or train and commission it anew."
@@ -62,5 +62,5 @@ def reference_curves(method: Predictor, protocol: ClinicalProtocol) -> Array:
         match={slot: (organ.name,) for (slot, _), organ in zip(slots, organs, strict=True)},
         prescription={"high": top_gy, "low": 0.8 * top_gy},
     )
-    estimates = method.estimate(subject_of(prepare(case, protocol, choices), type(method)))
+    estimates = method.estimate(subject_of(prepare(case, protocol, choices), method))
     return np.array([(estimates[part.name].curve, estimates[part.name].spread) for part in (high, low, *organs)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..anatomy.ovh import Geometry
 from ..geometry.voxels import representatives
-from ..methods.base import Method, PriorPlan, Subject, Subsampling
+from ..methods.base import Method, PriorPlan, Subject
 
 PLANS_IN_FULL = 200
 _FEWEST_SAMPLES = 200
@@ -18,7 +18,7 @@ def as_one_of(cohort_size: int, plan: PriorPlan, method: type[Method] | None) ->
         return plan
     subject, share = plan.subject, PLANS_IN_FULL / cohort_size
     parts = {name: _thinned(geometry, share) for name, geometry in subject.parts.items()}
-    own = method.thinned(subject, share) if isinstance(method, Subsampling) else subject.own
+    own = method.default_settings.subsampled(subject, share) if method else subject.own
     return replace(plan, subject=Subject(subject.level_doses, parts, _thinned(subject.tissue, share), own))
 
 

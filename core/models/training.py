@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from importlib.metadata import version
 
 from ..anatomy.landmarks import Anatomies
 from ..anatomy.matched_case import MatchedCase
@@ -125,4 +126,15 @@ def train_model(
     anatomies = tuple(sorted({plan.traits.anatomy for plan in plans}))
     peers = Peers.of(plans).at_most(MOST_PEERS)
     seen, landmarks = ModelRange.of(plans), Anatomies.of([plan.traits.landmarks for plan in plans])
-    return Model(protocol, fitted, learner.options, calibrations, validation, seen, peers, anatomies, landmarks)
+    return Model(
+        protocol,
+        fitted,
+        learner.options,
+        calibrations,
+        validation,
+        seen,
+        peers,
+        anatomies,
+        landmarks,
+        version("priorplan"),
+    )

@@ -3,6 +3,7 @@ import json
 import pickle
 import zipfile
 from dataclasses import replace
+from importlib.metadata import version
 
 import lightgbm
 import numpy as np
@@ -13,7 +14,8 @@ from hypothesis import strategies as st
 from running import run
 
 from priorplan.core.base.errors import InputError
-from priorplan.core.methods.voxel_trees import inputs
+from priorplan.core.dose_engine.beam_model import BeamModel
+from priorplan.core.methods.voxel_trees import settings as voxel_settings
 from priorplan.core.methods.voxel_trees.trees import Trees
 from priorplan.core.models.model_file import encode_model, load_model, seal
 from priorplan.plugin.inputs.protocols import load_protocol
@@ -49,6 +51,7 @@ def test_our_trees_predict_what_lightgbm_does():
 
 
 def test_a_model_holds_its_protocol_and_validation_and_is_written_back_unchanged(model, model_path):
+    assert model.version == version("priorplan")
     assert dict(model.protocol) == dict(load_protocol("prostate"))
     assert (model.validation.plans, model.validation.structures["Rectum"].plans) == (12, 12)
     assert set(zipfile.ZipFile(io.BytesIO(encode_model(model))).namelist()) == set(
@@ -149,9 +152,50 @@ def test_a_newer_model_is_refused_by_name(members, case, tmp_path, change, cause
     assert not (tmp_path / "out").exists()
 
 
+def test_a_model_from_before_the_first_release_is_refused(members, load):
+    calibrations = json.loads(members["model.json"])["calibrations"]
+    del calibrations["Rectum"]["flag_thresholds"]
+    for change in ({"recipe": 1}, {"calibrations": calibrations}):
+        with pytest.raises(
+            InputError, match=r"other\.model: .* before 0\.3\.0, which was never released\. Train again"
+        ):
+            load(with_manifest(members, **change))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda stored: stored["beam"].update(wide_share=0.3), "does not reproduce"),
+        (lambda stored: stored["styles"][0][1].update(organs=0.5), "does not reproduce"),
+        (lambda stored: stored["points"].update(target=20), "does not reproduce"),
+        (lambda stored: stored["beam"].pop("build_up_mm"), "settings are incomplete"),
+        (lambda stored: stored["beam"].update(beamlet_mm=1e-6), "damaged"),
+        (lambda stored: stored["beam"].update(energy=10), "damaged"),
+    ],
+    ids=["beam", "style", "points", "missing", "out of bounds", "unknown"],
+)
+def test_a_model_goes_by_the_settings_in_its_file(model, members, load, change, cause):
+    stored = model.method.settings.model_dump(mode="json")
+    assert load(with_manifest(members, settings=stored)).method.settings == model.method.settings
+    change(stored)
+    with pytest.raises(InputError, match=cause):
+        load(with_manifest(members, settings=stored))
+
+
+def test_amending_keeps_the_version_and_the_settings(model, members, tmp_path):
+    stored = model.method.settings.model_dump(mode="json") | {"part_voxels": 2501}
+    (tmp_path / "old.model").write_bytes(with_manifest(members, version="0.3.9", settings=stored))
+    assert run("model", "amend", tmp_path / "old.model", "--protocol", "prostate", "-o", tmp_path / "new").status == 0
+    amended = load_model(tmp_path / "new")
+    assert (amended.version, amended.method.settings.part_voxels) == ("0.3.9", 2501)
+
+
 @pytest.mark.parametrize("change", [{"wide_share": 0.3}, {"aperture_margin_mm": 10}], ids=["scatter", "aperture"])
 def test_a_changed_engine_cannot_shift_a_model_in_silence(model_path, monkeypatch, change):
-    monkeypatch.setattr(inputs, "_BEAM", replace(inputs._BEAM, **change))
+    def changed(beams, body, targets, stored):
+        return BeamModel(beams, body, targets, replace(stored, **change))
+
+    monkeypatch.setattr(voxel_settings, "BeamModel", changed)
     with pytest.raises(InputError, match="does not reproduce its reference prediction"):
         load_model(model_path)
 

@@ -1,8 +1,10 @@
 """Files in each released format, made from synthetic prostate phantoms, open whole and predict what they did."""
 
+import json
 import os
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -34,7 +36,7 @@ def predicted(stored, model, out, curves):
     return read(out / "case/objectives.json")["objectives"]
 
 
-@pytest.mark.parametrize("model", [*(name for name in METHODS if name != "voxel-trees"), "voxel-trees-2"])
+@pytest.mark.parametrize("model", [*METHODS, "voxel-trees-2"])
 def test_a_stored_model_gives_the_predictions_and_objectives_that_it_did(stored, tmp_path, model):
     """The objectives are those that 0.3.0 wrote."""
     curves = read(stored / "voxel-trees-2.json") if model == "voxel-trees-2" else read(stored / "expected.json")[model]
@@ -73,6 +75,47 @@ for path in Path({str(stored)!r}).glob("*.model"):
     assert result.status == 0, result.err
 
 
+OTHER_DEFAULTS = """
+import dataclasses
+from priorplan.core.dose_engine import beam_model
+@dataclasses.dataclass(frozen=True)
+class Changed(beam_model.BeamSettings):
+    narrow_sigma_mm: float = 6.0
+    beamlet_mm: float = 8.0
+beam_model.BeamSettings = Changed
+from priorplan.core.methods.registry import METHODS
+assert {METHODS[name].default_settings.beam.beamlet_mm for name in ("voxel-trees", "beam-gru")} == {8.0}
+"""
+
+
+@pytest.mark.parametrize("is_amended", [False, True], ids=["by the released settings", "by its own settings"])
+@pytest.mark.parametrize("method", ["voxel-trees", "beam-gru"])
+def test_other_defaults_of_the_beam_model_move_no_stored_model(stored, tmp_path, method, is_amended):
+    path = stored / f"{method}.model"
+    if is_amended:
+        assert run("model", "amend", path, "--protocol", stored / "protocol.yaml", "-o", tmp_path / "m").status == 0
+        path = tmp_path / "m"
+    assert ("settings" in json.loads(zipfile.ZipFile(path).read("model.json"))) == is_amended
+    predict = ("predict", stored / "case", "--model", path, "-o")
+    result = run_apart(*predict, tmp_path / "changed", before=OTHER_DEFAULTS)
+    assert (result.status, run(*predict, tmp_path / "usual").status) == (0, 0), result.err
+    changed, usual = (read(tmp_path / name / "case/prediction.json")["structures"] for name in ("changed", "usual"))
+    assert changed == usual
+
+
+def test_a_library_serves_cached_features_only_for_the_same_settings(stored, tmp_path, monkeypatch):
+    def curves():
+        return library.prior_plan(entry, library.protocol, entry.choices, method).subject.own["rectum"]
+
+    library, method = Library(shutil.copytree(stored / "library", tmp_path / "library")), METHODS["beam-gru"]
+    (entry,), usual = library.entries(), method.default_settings
+    first = curves()
+    monkeypatch.setattr(method, "default_settings", type(usual)(beam=replace(usual.beam, wide_share=0.5)))
+    assert np.abs(curves() - first).max() > 0.001
+    monkeypatch.undo()
+    assert np.array_equal(curves(), first) and len(list(library.root.glob("cache/*-beam-gru-*"))) == 2
+
+
 def test_a_model_of_format_1_keeps_its_checksum_and_can_be_amended(stored, tmp_path):
     old = load_model(stored / "voxel-trees.model")
     assert old.decisions[-1].checksum == old.checksum and old.range.delivery is None
@@ -81,6 +124,7 @@ def test_a_model_of_format_1_keeps_its_checksum_and_can_be_amended(stored, tmp_p
     assert run(*amend, "-o", tmp_path / "new.model").status == 0
     new = load_model(tmp_path / "new.model")
     assert (new.protocol.alpha, new.state, new.range, new.anatomies) == (0.9, "draft", old.range, old.anatomies)
+    assert (new.version, new.method.settings) == ("", old.method.settings)
 
 
 @pytest.mark.parametrize(

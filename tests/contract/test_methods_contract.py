@@ -1,5 +1,6 @@
 """What every method promises, on small phantoms with two dose levels."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -85,16 +86,18 @@ def test_arrays_are_plain_and_give_the_same_estimates(name):
     np.savez(buffer, **method.arrays())
     arrays = dict(np.load(BytesIO(buffer.getvalue()), allow_pickle=False))
     assert not any("secret" in str(array.tolist()) for array in arrays.values() if array.dtype.kind in "US")
-    before, after = (each.estimate(new_subject(name)) for each in (method, METHODS[name].from_arrays(arrays)))
+    loaded = METHODS[name].from_arrays(arrays, json.loads(method.settings.model_dump_json()))
+    assert loaded.settings == method.settings == METHODS[name].default_settings
+    before, after = (each.estimate(new_subject(name)) for each in (method, loaded))
     for part, estimate in before.items():
         np.testing.assert_equal(vars(after[part]), vars(estimate))
 
 
 def test_an_array_of_another_shape_is_refused(name):
-    arrays = fitted(name)[0].arrays()
+    arrays, settings = fitted(name)[0].arrays(), fitted(name)[0].settings.model_dump(mode="json")
     for key, array in arrays.items():
         with pytest.raises(ValueError, match="malformed"):
-            METHODS[name].from_arrays(arrays | {key: array[None]})
+            METHODS[name].from_arrays(arrays | {key: array[None]}, settings)
 
 
 def test_a_second_fit_is_the_same_whatever_the_dose_in_a_part_not_achieved(name):

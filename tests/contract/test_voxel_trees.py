@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 from small_libraries import fit, fitted, library, phantom, prior_plan, shelved
 
+from priorplan.core.dose_engine.beam_model import BeamModel
 from priorplan.core.methods.voxel_trees import quick_plans
 from priorplan.core.methods.voxel_trees.features import HEAVY_PLAN, LIGHT_PLAN
 from priorplan.core.methods.voxel_trees.inputs import Inputs
@@ -53,9 +54,14 @@ def test_the_heavy_quick_plan_spares_more_than_the_light_one():
 
 
 def test_rounding_does_not_lead_to_other_quick_plans(monkeypatch):
-    before, start = Inputs(phantom(0)).features.doses, quick_plans.open_field
+    def quick_doses():
+        patient, settings = phantom(0), VoxelTrees.default_settings
+        beams = BeamModel(patient.case.beams, patient.body, patient.all_targets, settings.beam)
+        return Inputs(patient, beams, settings.points, settings.styles).features.doses
+
+    before, start = quick_doses(), quick_plans.open_field
     monkeypatch.setattr(quick_plans, "open_field", lambda *arguments: start(*arguments) * (1 + 1e-6))
-    after = Inputs(phantom(0)).features.doses
+    after = quick_doses()
     assert 0 < np.abs(after - before)[before > 0].mean() < 0.002
 
 

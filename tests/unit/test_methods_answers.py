@@ -17,7 +17,7 @@ from priorplan.core.dosimetry.dvh import VOLUME_PERCENT
 from priorplan.core.methods.base import PriorPlan, Subject, no_progress
 from priorplan.core.methods.published.dose_at_distance import DoseAtDistance
 from priorplan.core.methods.published.gru_network import LAYERS, run_network
-from priorplan.core.methods.published.single_beams import single_beam_curves
+from priorplan.core.methods.published.single_beams import SingleBeamSettings
 from priorplan.core.methods.registry import METHODS
 from priorplan.core.models.training import Learner
 
@@ -238,7 +238,7 @@ def test_single_beams_add_up_to_the_prescription_and_follow_the_levels():
     targets = ball("PTV70", (-30, 0, 0), 12), ball("PTV35", (30, 0, 0), 12)
     organs = ball("Larynx", (-30, 0, 0), 5), ball("Brainstem", (30, 0, 0), 5), ball("SpinalCord", (-30, 45, 0), 5)
     case = case_of(*targets, *organs, doses={"PTV70": 70, "PTV35": 35}, body=(60, 70, 70))
-    curves = single_beam_curves(patient_of(case, prescription=["PTV70=70Gy", "PTV35=35Gy"]))
+    curves = SingleBeamSettings().features(patient_of(case, prescription=["PTV70=70Gy", "PTV35=35Gy"]), None)
     assert curves["Larynx"].shape == (1000, 9)
     high, low, behind = (curves[organ.name][500] for organ in organs)
     assert 1 < high.sum() < 1.15

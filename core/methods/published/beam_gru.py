@@ -6,16 +6,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ...anatomy.matched_case import MatchedCase
-from ...dosimetry.dose import Dose
 from ...geometry.grid import Array
-from ..base import Arrays, Estimates, PriorPlan, Progress
+from ..base import Estimates, FeatureSettings, PriorPlan, Progress
 from ..checked_arrays import Shapes
 from ..curve_tools import curve_of, falling, section
 from .gru_network import WEIGHTS, WINDOW, import_torch, run_network, train_network
 from .organ_models import DistanceModel, Example, Guess, KindModel, Located, Options
 from .per_organ import ByKind
-from .single_beams import BEAMS, STEP_PERCENT, single_beam_curves
+from .single_beams import BEAMS, STEP_PERCENT, SingleBeamSettings
 
 _OUTPUT_RANGE = 0.8  # doses are mapped to within this, since a GRU only approaches -1 and 1
 # The first step is repeated while the state leaves zero, or the maximum dose would come out too low.
@@ -57,11 +55,8 @@ class Network(KindModel):
 class BeamGru(ByKind):
     name: ClassVar[str] = "beam-gru"
     is_geometric: ClassVar[bool] = False
+    default_settings: ClassVar[FeatureSettings] = SingleBeamSettings()
     organ_model = Network
-
-    @staticmethod
-    def describe(patient: MatchedCase, dose: Dose | None) -> Arrays:
-        return single_beam_curves(patient)
 
     @staticmethod
     def kind_of(key: str) -> str:

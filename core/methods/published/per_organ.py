@@ -12,7 +12,7 @@ from ...anatomy.ovh import Places
 from ...base.errors import InputError
 from ...dosimetry.dose import Dose
 from ...geometry.grid import Array
-from ..base import Arrays, Estimate, Estimates, PriorPlan, Progress, Subject
+from ..base import Arrays, Estimate, Estimates, FeatureSettings, PriorPlan, Progress, Subject
 from ..checked_arrays import required
 from ..curve_tools import POINTS, valid
 from ..remap import remap
@@ -41,6 +41,7 @@ class ByKind:
     is_geometric: ClassVar[bool] = True
     knows_beams: ClassVar[bool] = False
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    default_settings: ClassVar[FeatureSettings] = FeatureSettings()
     organ_model: ClassVar[type[KindModel]]
     tissue_model: ClassVar[type[VoxelModel]] = MedianTable
     unlearned_points: ClassVar[tuple[float, ...] | None] = None
@@ -49,10 +50,7 @@ class ByKind:
     targets: TargetCurves
     tissue: VoxelModel
     spreads: dict[str, Array]
-
-    @staticmethod
-    def describe(patient: MatchedCase, dose: Dose | None) -> Arrays:
-        return {}
+    settings: FeatureSettings
 
     @staticmethod
     def kind_of(key: str) -> str:
@@ -115,7 +113,7 @@ class ByKind:
         return arrays | self.targets.arrays("targets") | self.tissue.arrays("tissue")
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], settings: Mapping[str, Any]) -> Self:
         kinds, keys, rows = (required(arrays, name) for name in ("kinds", "spread.keys", "spread.rows"))
         if any(names.ndim != 1 or names.dtype.kind != "U" for names in (kinds, keys)) or UNSEEN not in keys:
             raise ValueError("its list of structures is malformed")
@@ -130,6 +128,7 @@ class ByKind:
             TargetCurves.from_arrays(arrays, "targets"),
             cls.tissue_model.from_arrays(arrays, "tissue"),
             dict(zip(keys.tolist(), rows, strict=True)),
+            cls.default_settings.from_stored(settings),
         )
 
     @classmethod
@@ -164,6 +163,7 @@ class ByKind:
             TargetCurves.learn([lesson for of_plan in lessons for lesson in of_plan.targets]),
             cls.tissue_model.learn([lesson for of_plan in lessons for lesson in of_plan.tissue], options),
             {UNSEEN: np.ones(POINTS)},
+            cls.default_settings,
         )
 
     def _try_on(self, plan: PriorPlan) -> tuple[Estimates, list[tuple[str, Array]]]:

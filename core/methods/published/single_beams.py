@@ -1,39 +1,47 @@
-"""Each organ's DVH under each of nine conformal beams (Cao 2020). Stored networks depend on how these are made."""
+"""Each organ's DVH under each of nine conformal beams (Cao 2020)."""
 
 import numpy as np
+from pydantic import PositiveInt
 
 from ...anatomy.matched_case import MatchedCase, Roi
 from ...base.errors import InputError
 from ...dose_engine import kernels
 from ...dose_engine.beam_model import BeamModel, BeamSettings
+from ...dosimetry.dose import Dose
 from ...dosimetry.dvh import Dvh
 from ...geometry.distance import signed_distance
 from ...geometry.grid import Array
 from ...plan.case import Beam
-from ..base import Arrays
+from ..base import Arrays, FeatureSettings
 
 BEAMS = 9
 STEP_PERCENT = np.arange(0.05, 100, 0.1)
-_MOST_VOXELS = 20_000
-_BEAM = BeamSettings(aperture_margin_mm=5.0)
 
 
-def single_beam_curves(patient: MatchedCase) -> Arrays:
+class SingleBeamSettings(FeatureSettings):
+    """At most `part_voxels` stand for a structure."""
+
+    beam: BeamSettings = BeamSettings(aperture_margin_mm=5.0)
+    part_voxels: PositiveInt = 20_000
+
+    def features(self, patient: MatchedCase, dose: Dose | None) -> Arrays:
+        centre = patient.working.grid.points_mm(patient.working.voxels(patient.all_targets).indices).mean(0)
+        # Angles are to the patient, whatever the plan's own beams and the position on the couch.
+        beams = [Beam(tuple(centre.tolist()), 360 * index / BEAMS) for index in range(BEAMS)]
+        return _curves(patient, BeamModel(beams, patient.body, patient.all_targets, self.beam), self.part_voxels)
+
+
+def _curves(patient: MatchedCase, model: BeamModel, most_voxels: int) -> Arrays:
     """By each organ part's name: (step, beam) in shares of the prescription, which all beams together give to D98."""
-    grid = patient.working.grid
-    centre = grid.points_mm(patient.working.voxels(patient.all_targets).indices).mean(0)
-    # Angles are to the patient, whatever the plan's own beams and the position on the couch.
-    beams = [Beam(tuple(centre.tolist()), 360 * index / BEAMS) for index in range(BEAMS)]
-    model = BeamModel(beams, patient.body, patient.all_targets, _BEAM)
     fluence, in_body = model.blur(_conformal_fluence(model, patient)), patient.working.centres_in(patient.body).ravel()
 
     def doses_in(part: Roi) -> tuple[Array, Array]:
         """(beam, voxel) and each voxel's volume, inside the body."""
         voxels = patient.working.voxels(part.region)
         kept = np.flatnonzero(in_body[voxels.indices])
-        kept = np.random.default_rng(0).permutation(kept)[:_MOST_VOXELS]
+        kept = np.random.default_rng(0).permutation(kept)[:most_voxels]
         doses = np.zeros((BEAMS, len(kept)), np.float32)
-        for view, spots in enumerate(model.spots(grid.points_mm(voxels.indices[kept]))):
+        for view, spots in enumerate(model.spots(patient.working.grid.points_mm(voxels.indices[kept]))):
             kernels.gather(spots, fluence[view : view + 1], doses[view])
         return doses, voxels.cc[kept]
 
@@ -58,6 +66,6 @@ def _conformal_fluence(model: BeamModel, patient: MatchedCase) -> Array:
         for beamlets, spots in zip(fluence, model.spots(points), strict=True):
             outline = np.zeros_like(beamlets)
             outline[tuple(np.rint(spots[0, :, :2]).astype(int).T)] = 1
-            opened = signed_distance(outline, (_BEAM.beamlet_mm,) * 2) <= _BEAM.aperture_margin_mm
+            opened = signed_distance(outline, (model.settings.beamlet_mm,) * 2) <= model.settings.aperture_margin_mm
             beamlets[opened] = level.prescription_gy / patient.prescription_gy
     return fluence

@@ -1,7 +1,4 @@
-"""A patient's anatomy and beams as fields on a grid. Doses here are shares of the highest prescription.
-
-Stored models depend on how scene, quick plans, samples and features are made: that is the method's `recipe`.
-"""
+"""A patient's anatomy and beams as maps on a grid. Doses here are shares of the highest prescription."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -11,7 +8,7 @@ from scipy.ndimage import maximum_filter
 
 from ...anatomy.matched_case import MatchedCase
 from ...base.threads import in_threads
-from ...dose_engine.beam_model import BeamModel, BeamSettings
+from ...dose_engine.beam_model import BeamModel
 from ...dosimetry.dose import Dose
 from ...geometry.grid import Array
 from ...geometry.structure import Region
@@ -24,12 +21,11 @@ _VOXELS_AT_ONCE = 100_000
 class Scene:
     """Fields are flat arrays over the patient's working grid."""
 
-    def __init__(self, patient: MatchedCase, beam: BeamSettings) -> None:
-        self.patient = patient
+    def __init__(self, patient: MatchedCase, beams: BeamModel) -> None:
+        self.patient, self.beams = patient, beams
         self.voxelizer = patient.working
         self.grid = self.voxelizer.grid
         self.in_body = self.voxelizer.centres_in(patient.body).ravel()
-        self.beams = BeamModel(patient.case.beams, patient.body, patient.all_targets, beam)
         self.level_doses = patient.level_doses.tolist()
 
     def share(self, region: Region) -> Array:

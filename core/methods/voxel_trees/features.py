@@ -1,6 +1,6 @@
-"""What every recipe sees of a voxel. The columns are the same for every patient of a protocol."""
+"""A voxel's features from the quick plans, the anatomy and the beams. All patients of a protocol have the same."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from .anatomy_maps import Scene
 
 # Columns. Doses are shares of the LOCAL one, the nearby targets' prescription, so that any boost ratio looks alike.
 LOCAL, QUICK_DOSE, LIGHT_PLAN, HEAVY_PLAN = 0, 1, 3, 4
+QUICK_PLANS = ("open", "light", "heavy", "usual", "modulated", "tight")
+_MIDLINE_MM = 1e-3  # a target this near counts as left, so that rounding does not choose its side
 
 Column = tuple[str, Array | float]
 
@@ -27,15 +29,12 @@ def dose_of(rows: Array, difference: Array) -> Array:
 
 
 class Features:
-    """The first three `fluences` are an open field, light and heavy sparing. The `usual` give the quick dose.
+    """`fluences` are by the names of `QUICK_PLANS`, and `doses` (plan, voxel) in that order."""
 
-    A target within `tie_mm` of the midline counts as left, so that rounding does not choose its side.
-    """
-
-    def __init__(self, scene: Scene, fluences: Sequence[Array], usual: slice, tie_mm: float) -> None:
-        self.scene, self._fluences, self._tie_mm = scene, fluences, tie_mm
-        self.doses = scene.beams.doses_in(fluences, scene.grid, scene.in_body)
-        self.quick_dose = self.doses[usual].mean(0)
+    def __init__(self, scene: Scene, fluences: Mapping[str, Array]) -> None:
+        self.scene, self._fluences = scene, fluences
+        self.doses = scene.beams.doses_in([fluences[name] for name in QUICK_PLANS], scene.grid, scene.in_body)
+        self.quick_dose = self.doses[QUICK_PLANS.index("usual")]
         self._blurs: dict[tuple[str, float | tuple[float, ...]], Array] = {}
 
     def columns(self, voxels: Array) -> dict[str, Array]:
@@ -64,7 +63,7 @@ class Features:
         scene, grid = self.scene, self.scene.grid
         top_centre = grid.points_mm(np.flatnonzero(scene.level_shares[0])).mean(0)
         midline = grid.points_mm(np.flatnonzero(scene.in_body))[:, 2].mean()
-        side = 1 if top_centre[2] >= midline - self._tie_mm else -1
+        side = 1 if top_centre[2] >= midline - _MIDLINE_MM else -1
         return grid.points_mm(np.flatnonzero(scene.level_shares[-1])), midline, side
 
     @property
@@ -119,7 +118,7 @@ class Features:
     def _beam_columns(self, voxels: Array) -> Iterator[Column]:
         """Summaries over the beams, so that any number of fixed beams or arc samples gives the same columns."""
         beams = self.scene.beams
-        maps = (beams.outline_distance_mm, beams.blur(self._fluences[1] + self._fluences[2]))
+        maps = (beams.outline_distance_mm, beams.blur(self._fluences["light"] + self._fluences["heavy"]))
         edge_mm, dose, gain = np.zeros((3, len(beams.views), len(voxels)), np.float32)
         for view, spots in enumerate(beams.spots(self.scene.grid.points_mm(voxels))):
             gain[view] = spots[0, :, 2]

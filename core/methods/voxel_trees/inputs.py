@@ -6,20 +6,15 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ...anatomy.matched_case import MatchedCase
-from ...dose_engine.beam_model import BeamSettings
+from ...dose_engine.beam_model import BeamModel
 from ...geometry.grid import Array
 from .anatomy_maps import Scene
-from .features import Features, table_of
+from .features import QUICK_PLANS, Features, table_of
 from .plan_points import PlanPoints, PointCounts
-from .quick_plans import QuickPlanner
+from .quick_plans import QuickPlanner, Styles
 from .rays import Rays
 from .samples import FeatureBatch
 
-_BEAM = BeamSettings(
-    arc_step_deg=20.0, attenuation_per_mm=0.004, surface_dose=0.6, wide_sigma_mm=15.0, wide_share=0.11, is_upright=True
-)
-_POINTS = PointCounts(target=9000, near=5000, far=4000, organ=600)
-_PLANS = ("open", "light", "heavy", "usual", "modulated", "tight")
 _ALONG_RAYS = (
     *("local", "quick", "light - quick", "heavy - quick", "modulated - quick", "tight - quick", "gain"),
     "conformal - quick",
@@ -32,19 +27,19 @@ _THIN_CC = 0.05  # where a ray meets less, its averages lean towards those of al
 
 
 class Inputs:
-    def __init__(self, patient: MatchedCase) -> None:
-        self.scene = scene = Scene(patient, _BEAM)
-        points = PlanPoints(scene, _POINTS)
-        plans = QuickPlanner(scene, points).plans()
-        fluences = {name: points.operator.fluence(plans[name]) for name in _PLANS}
-        self.features = Features(scene, list(fluences.values()), usual=slice(3, 4), tie_mm=1e-3)
+    def __init__(self, patient: MatchedCase, beams: BeamModel, counts: PointCounts, styles: Styles) -> None:
+        self.scene = scene = Scene(patient, beams)
+        points = PlanPoints(scene, counts)
+        plans = QuickPlanner(scene, points).plans(styles)
+        fluences = {name: points.operator.fluence(plans[name]) for name in QUICK_PLANS}
+        self.features = Features(scene, fluences)
         self._open_dose = float(points.prescribed[points.in_target].mean())
         missed = np.abs(points.operator.forward(plans["usual"]) - points.prescribed)[points.in_target]
         self._difficulty = {
             "modulation": np.log1p(np.abs(np.diff(fluences["modulated"], axis=2)).sum(2).max(1).sum()),
             "unevenness": np.log(missed.mean() + 1e-3),
         }
-        self._is_open = _halved(scene.beams.aperture) > 0
+        self._is_open = _halved(beams.aperture) > 0
         self._numbers = (self._is_open.cumsum().reshape(self._is_open.shape) * self._is_open).astype(np.uint32)
         self._beamlets = table_of([*self._map_columns(fluences, points), *self._ray_columns(points)], np.float16)
 
@@ -82,7 +77,7 @@ class Inputs:
     def _further_columns(self, voxels: Array, columns: dict[str, Array]) -> Iterator[tuple[str, Array]]:
         scene, blurred, local = self.scene, self.features.blurred, columns["local"]
         for name in ("light", "heavy", "modulated", "tight"):
-            yield f"{name} - quick", self.features.doses[_PLANS.index(name), voxels] / local - columns["quick"]
+            yield f"{name} - quick", self.features.doses[QUICK_PLANS.index(name), voxels] / local - columns["quick"]
         for mm in ((8, 0, 0), (0, 8, 8), (0, 25, 25)):
             yield f"prescribed within {mm}", blurred("prescribed", scene.prescribed, mm)[voxels] / local
         yield "top targets within 12", blurred("top", scene.level_shares[0], 12)[voxels]
@@ -124,7 +119,7 @@ class Inputs:
         yield from (travel[:, 0], travel[:, 1], travel[:, 2] * self.features.side, np.abs(travel[:, 2]))
 
         def passed(voxels: Array) -> Array:
-            mm = voxels * scene.grid.voxel_cc * 1000 / _BEAM.beamlet_mm**2
+            mm = voxels * scene.grid.voxel_cc * 1000 / beams.settings.beamlet_mm**2
             return points.operator.fluence(points.operator.transposed(mm).clip(0))
 
         for level in self.features.three_levels.values():

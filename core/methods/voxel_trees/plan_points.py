@@ -3,20 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import PositiveInt
 
 from ...dose_engine.beam_model import PointDose
 from ...dose_engine.fluence import thin_out
 from .anatomy_maps import Scene
 
-STEREOTACTIC_CEILING = 1.3
-
 
 @dataclass(frozen=True)
 class PointCounts:
-    target: int
-    near: int
-    far: int
-    organ: int
+    target: PositiveInt
+    near: PositiveInt
+    far: PositiveInt
+    organ: PositiveInt
 
 
 class PlanPoints:

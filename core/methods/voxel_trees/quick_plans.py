@@ -5,15 +5,17 @@ track, and mostly for each beam's busiest track. A missed dose costs in proporti
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from ...base.compiling import compiled
 from ...base.threads import in_threads
 from ...dose_engine.fluence import open_field
 from ...geometry.grid import Array
 from .anatomy_maps import Scene
-from .plan_points import STEREOTACTIC_CEILING, PlanPoints
+from .plan_points import PlanPoints
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Style:
     `by_volume`, an organ counts for more the larger it is beside the targets.
     """
 
-    steps: int
+    name: str
+    steps: Annotated[int, Field(ge=1, le=1000)]
     organs: float = 0.018
     critical: float = 0.1
     tissue: float = 0.0075
@@ -32,16 +35,9 @@ class Style:
     by_volume: bool = True
 
 
-# In each series, a plan starts from the one before.
-_SERIES = (
-    {"light": Style(60, organs=0, critical=0), "usual": Style(90)},
-    {
-        "tight": Style(45, organs=0.02, critical=0.02, falloff=1.0, modulation=0.1, by_volume=False),
-        "modulated": Style(65, organs=0.04, critical=0.06, tissue=0.003, modulation=0.15, by_volume=False),
-        "heavy": Style(40, organs=0.15, critical=0.4, falloff=0.3, modulation=0.08, by_volume=False),
-    },
-)
-_AIM = 1.026  # of the prescription
+Styles = tuple[tuple[Style, ...], ...]  # in each series, a plan starts from the one before
+
+_AIM, _STEREOTACTIC_CEILING = 1.026, 1.3  # of the prescription
 _OVERDOSE, _LOWER_LEVEL = 0.3, 1.5
 _USUAL_TARGET_CC, _USUAL_ORGAN_CC = 500, 30
 _SMALL_DOSE, _SMALL_RISE = 0.02, 0.08  # below these, of the prescription and of an even fluence, costs are quadratic
@@ -101,21 +97,21 @@ class QuickPlanner:
         curvature = points.operator.transposed(self._under)
         self._step = _STEP / len(scene.beams.views) * 7 / (curvature + 6 * curvature.mean())
 
-    def plans(self) -> dict[str, Array]:
-        """The beamlets of an open conformal field, and of each style."""
+    def plans(self, series: Styles) -> dict[str, Array]:
+        """Returns the beamlets of an open field and of each style, by name."""
         start = open_field(self._points.operator, self._points.prescribed).astype(np.float32)
 
-        def in_turn(styles: dict[str, Style]) -> dict[str, Array]:
+        def in_turn(styles: tuple[Style, ...]) -> dict[str, Array]:
             beamlets = start
-            return {name: (beamlets := self._optimize(style, beamlets)) for name, style in styles.items()}
+            return {style.name: (beamlets := self._optimize(style, beamlets)) for style in styles}
 
-        return {"open": start} | {name: plan for own in in_threads(in_turn, _SERIES) for name, plan in own.items()}
+        return {"open": start} | {name: plan for own in in_threads(in_turn, series) for name, plan in own.items()}
 
     def _terms(self, style: Style) -> Array:
         scene, points, size = self._scene, self._points, self._target_cc / _USUAL_TARGET_CC
         floor = _AIM * points.prescribed
         in_targets = np.maximum(1.005 * floor, 0.95 * scene.falling_off(40, points.voxels))
-        in_targets *= STEREOTACTIC_CEILING if scene.patient.protocol.stereotactic else 1
+        in_targets *= _STEREOTACTIC_CEILING if scene.patient.protocol.stereotactic else 1
         ceiling = np.where(points.in_target, in_targets, scene.falling_off(50, points.voxels))
         tissue = ~points.in_target * self._cc / self._target_cc / size**0.2
         over = _OVERDOSE * self._under + style.falloff * tissue

@@ -15,8 +15,6 @@ from .anatomy_maps import Scene
 from .features import LOCAL, QUICK_DOSE, Features
 from .rays import Rays
 
-MOST_VOXELS = 2500
-
 
 @dataclass(frozen=True, eq=False)
 class PartSample:
@@ -40,10 +38,10 @@ class PartSample:
         return inside.with_uncovered_at_zero().curve_gy()
 
 
-def sample_parts(features: Features, extra: Array) -> tuple[dict[str, Array], Array]:
+def sample_parts(features: Features, extra: Array, most: int) -> tuple[dict[str, Array], Array]:
     """The arrays of each part's sample, and the ascending voxels that their rows refer to, which include `extra`."""
     scene, arrays = features.scene, {}
-    picked = [_pick(scene, features.quick_dose, part) for part in scene.patient.parts]
+    picked = [_pick(scene, features.quick_dose, part, most) for part in scene.patient.parts]
     voxels = np.unique(np.concatenate([extra, *(indices for indices, _, _ in picked)]))
     for part, (indices, cc, outside) in zip(scene.patient.parts, picked, strict=True):
         sample = PartSample(np.searchsorted(voxels, indices), cc, outside, _summary(scene, part, outside))
@@ -51,13 +49,13 @@ def sample_parts(features: Features, extra: Array) -> tuple[dict[str, Array], Ar
     return arrays, voxels
 
 
-def _pick(scene: Scene, quick_dose: Array, part: Roi) -> tuple[Array, Array, float]:
+def _pick(scene: Scene, quick_dose: Array, part: Roi, most: int) -> tuple[Array, Array, float]:
     voxels = scene.voxelizer.voxels(part.region)
     inside = scene.in_body[voxels.indices]
     indices, cc = voxels.indices[inside], voxels.cc[inside].astype(float)
     outside = scene.patient.outside_body_share(part)
     outside_cc = cc.sum() * outside / (1 - outside) if len(cc) and outside < 1 else scene.patient.voxels(part).volume_cc
-    return *representatives(indices, cc, quick_dose[indices], MOST_VOXELS), outside_cc
+    return *representatives(indices, cc, quick_dose[indices], most), outside_cc
 
 
 def _summary(scene: Scene, part: Roi, outside_cc: float) -> Array:
