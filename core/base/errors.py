@@ -69,6 +69,9 @@ class InputError(Exception):
         self.remedies = self.message.remedies
         super().__init__(self.message)
 
+    def __str__(self) -> Message:
+        return self.message
+
     def worded(self, wording: Wording) -> str:
         return self.message.worded(wording)
 

@@ -25,7 +25,7 @@ def _one(paths: Sequence[Path], settled: ChoiceSources) -> Exported:
 def session_on_files(
     paths: Sequence[Path], models: Path | None, folder: Path | None, settled: ChoiceSources
 ) -> PlanningSession:
-    """Without models or a site, those in the current folder are proposed."""
+    """Opens one DICOM case. Without `models` or a site's `folder`, the models in the current folder are proposed."""
     member, site = _one(paths, settled), folder and Site.open(folder)
     system = member.open()
     case, measure = system.read_case(), stored_measure(Export(member.source))
@@ -34,5 +34,6 @@ def session_on_files(
 
 
 def self_test_of_files(paths: Sequence[Path]) -> list[Compared]:
+    """Compares our volumes and DVHs of one DICOM case with those that its files hold."""
     export = Export(_one(paths, ChoiceSources()).source)
     return list(self_test(export.read_case(for_planning=False), export.read_dose().dose, stored_measure(export)))

@@ -14,6 +14,7 @@ from .state import State
 
 
 def about(state: State, forecast: PlanProposal) -> dict[str, Any]:
+    """Returns what every record holds: the model, the prescription, the choices and the warnings."""
     model = forecast.model
     return {
         "model": {"file": state.card and state.card.path.name, "checksum": model.checksum, "state": model.state},
@@ -25,7 +26,8 @@ def about(state: State, forecast: PlanProposal) -> dict[str, Any]:
 
 
 def about_apply(state: State, forecast: PlanProposal, tuning: Tuning) -> dict[str, Any]:
-    from ..reports.case_json import objective_json
+    """Returns what the record of an Apply holds, which adds the planner's changes and the objectives."""
+    from ..reports.case_json import objective_json  # the reports would delay the window's opening
 
     return about(state, forecast) | {
         "alpha": tuning.alpha or forecast.patient.protocol.alpha,
@@ -47,13 +49,13 @@ class LastApply:
         carried = [f"{name} = {dose}" for name, dose in own["prescription"].items()]
         carried += [f"{organ} = {', '.join(names)}" for organ, names in own["match"].items()]
         carried += [f"{organ} not spared" for organ in own["not_spared"]]
-        carried += [f"{own['fractions']} fractions"] * bool(own["fractions"])
+        carried += [f"{own['fractions']} fractions"] if own["fractions"] else []
         text = "The model and the settings are those of the last Apply"
         return Notice(f"{text}: {'; '.join(carried)}." if carried else f"{text}.", bool(carried))
 
 
 def last_apply(state: State, recorded: Mapping[str, Any]) -> LastApply | None:
-    """So that a later click checks the plan as it was made, unless the model or the prescription has gone."""
+    """Returns the settings of the recorded Apply, or None if its model has gone or the prescription has changed."""
     if recorded.get("stated") != stated_prescription(state.case):
         return None
     cards = [card for card in state.cards if card.checksum == recorded["model"]["checksum"] and card.state != "retired"]
@@ -64,6 +66,6 @@ def last_apply(state: State, recorded: Mapping[str, Any]) -> LastApply | None:
 
 
 def applied_tuning(recorded: Mapping[str, Any]) -> Tuning:
-    """The planner's changes that are in the plan. There are none before the first Apply."""
+    """Returns the planner's changes that are in the plan. There are none before the first Apply."""
     overrides = {tuple(key): Override(**fields) for key, fields in recorded.get("overrides", ())}
     return Tuning(recorded.get("alpha"), recorded.get("sparing", {}), overrides)  # pyright: ignore[reportArgumentType]

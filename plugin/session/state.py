@@ -42,27 +42,41 @@ class State:
     forecast: PlanProposal | None = None
     problem: str = ""
     model_notices: tuple[Notice, ...] = ()
-    standing: PlanObjectives = field(default_factory=PlanObjectives)
+    in_plan: PlanObjectives = field(default_factory=PlanObjectives)
     why_not_applied: str | None = None
     planned: PlannedDose | None = None
     dvhs: dict[Roi, Dvh] = field(default_factory=dict)
     predicted: Dose | None = None
     check: Check | None = None
     others: tuple[str, ...] = ()
-    rival: ComparisonPlan | None = None
+    comparison: ComparisonPlan | None = None
     self_test: tuple[Compared, ...] = ()
     tuning: Tuning = field(default_factory=Tuning)  # to start from
     told: tuple[Notice, ...] = ()
 
     def has_new(self, earlier: "State | None", *fields: str) -> bool:
-        """Whether an action has replaced one of these."""
+        """Returns whether an action since the `earlier` state has replaced one of these fields."""
         return earlier is None or any(getattr(self, name) is not getattr(earlier, name) for name in fields)
 
+    @property
+    def fractions(self) -> int | None:
+        return self.choices.fractions or self.case.fractions
+
+    @property
+    def may_apply(self) -> bool:
+        return bool(self.forecast) and not self.why_not_applied
+
+    @property
+    def may_undo(self) -> bool:
+        return self.in_plan.can_undo and not self.in_plan.locked
+
     def without_dose(self) -> Self:
-        return replace(self, planned=None, dvhs={}, check=None, others=(), rival=None)
+        return replace(self, planned=None, dvhs={}, check=None, others=(), comparison=None)
 
     @property
     def notices(self) -> list[Notice]:
+        """The serious ones are the window's warnings, and the others its notes."""
+        refusal = [Notice(self.why_not_applied, True)] if self.why_not_applied else []
         of_dose = [self.planned.stale, self.planned.is_trial and TRIAL_DOSE] if self.planned else []
         predicted = self.forecast.notices if self.forecast else self.model_notices
-        return [*self.standing.notices, *(Notice(text, True) for text in of_dose if text), *predicted]
+        return [*refusal, *self.in_plan.notices, *(Notice(text, True) for text in of_dose if text), *predicted]

@@ -1,7 +1,7 @@
 """What a planner must not miss: warnings above the work, and competing objectives just above Apply."""
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QTableWidgetItem, QWidget
 
 from ...core.plan.planning_system import Competitor
 from ..session.state import State
@@ -24,15 +24,13 @@ class Alerts(QWidget):
     def show_state(self, state: State) -> None:
         self._problem.list(filter(None, [state.problem]))
         serious = [notice.text for notice in state.notices if notice.serious]
-        serious = [*filter(None, [state.why_not_applied]), *serious]
         self._warnings.list(serious)
         if len(serious) > 1:
             self._warnings.say(f"{len(serious)} warnings:\n{self._warnings.text()}")
         self._scroll.setHidden(not serious)
         self._scroll.updateGeometry()
-        self._told.list(
-            (each.text for each in state.told), "caution" if any(each.serious for each in state.told) else "info"
-        )
+        tone = "caution" if any(each.serious for each in state.told) else "info"
+        self._told.list((each.text for each in state.told), tone)
 
 
 class _Fitting(QScrollArea):
@@ -57,35 +55,31 @@ class Competitors(QWidget):
         self._listed: tuple[Competitor, ...] = ()
         self._table, self._title = Table("competitors", ["Replace", ""]), Text("competing", tone="caution")
         self._table.horizontalHeader().hide()
-        self.setLayout(layout := down(across((self._title, 1), button("Tick all", self._tick_all)), self._table))
+        tick_all = button("Tick all", lambda: self._fill(is_ticked=True))
+        self.setLayout(layout := down(across((self._title, 1), tick_all), self._table))
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-
-    def _tick_all(self) -> None:
-        for row, each in enumerate(self._listed):
-            if not each.why_kept:
-                self._table.setItem(row, 0, cell(each.text, is_ticked=True))
 
     @property
     def replacing(self) -> list[int]:
         return [each.key for row, each in enumerate(self._listed) if is_ticked(self._table.item(row, 0))]
 
     def show_state(self, state: State) -> None:
-        self.setHidden(not state.standing.competitors or bool(state.why_not_applied))
-        if state.standing.competitors != self._listed:
-            self._listed = state.standing.competitors
+        self.setHidden(not state.in_plan.competitors or bool(state.why_not_applied))
+        if state.in_plan.competitors != self._listed:
+            self._listed = state.in_plan.competitors
             self._title.say(
                 f"Objectives in the plan that compete with these: {len(self._listed)}. They are kept, unless you tick "
                 "them to be replaced; Undo brings them back."
             )
-            self._table.fill(
-                [
-                    [cell(each.text, colour=GREY), f"Stays: {each.why_kept}."]
-                    if each.why_kept
-                    else [cell(each.text, is_ticked=False), ""]
-                    for each in self._listed
-                ]
-            )
-            self._table.setFixedHeight(
-                int(min(len(self._listed), 4.5) * self._table.verticalHeader().defaultSectionSize()) + 4
-            )
+            self._fill(is_ticked=False)
+            row_height = self._table.verticalHeader().defaultSectionSize()
+            self._table.setFixedHeight(int(min(len(self._listed), 4.5) * row_height) + 4)
+
+    def _fill(self, is_ticked: bool) -> None:
+        def cells(each: Competitor) -> list[str | QTableWidgetItem]:
+            if each.why_kept:
+                return [cell(each.text, colour=GREY), f"Stays: {each.why_kept}."]
+            return [cell(each.text, is_ticked=is_ticked), ""]
+
+        self._table.fill(list(map(cells, self._listed)))

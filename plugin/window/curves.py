@@ -15,8 +15,9 @@ from ...core.objectives.adjustments import Tuning
 from ..reports import colours, plots
 from ..reports.dvh_plots import dvh_plots
 from ..session.state import State
+from .widgets import ORANGE
 
-_AIM, _OTHER = "#d9730d", "#8a4fb5"
+_OTHER = "#8a4fb5"
 _COLUMNS, _LEAST_ROW_PIXELS, _LEGEND_PIXELS = 3, 165, 44
 
 
@@ -36,7 +37,7 @@ class Curves(QScrollArea):
 
     def show_state(self, state: State, tuning: Tuning) -> None:
         earlier, self._state = self._state, state
-        if state.has_new(earlier, "forecast", "dvhs", "check", "rival"):
+        if state.has_new(earlier, "forecast", "dvhs", "check", "comparison"):
             self._plot(state)
         self.aim(tuning)
 
@@ -52,11 +53,11 @@ class Curves(QScrollArea):
                 axes = plots.dvh(plot, figure.add_subplot(self._rows, _COLUMNS, place))
                 colour = colours.FLAGGED if plot.is_flagged else colours.PLANNED
                 axes.set_title(plot.part.name, fontsize=9, color=colour, parse_math=False, y=1, pad=3)
-                if state.rival and plot.part in state.rival.curves_gy:
-                    axes.plot(state.rival.curves_gy[plot.part], VOLUME_PERCENT, color=_OTHER, linewidth=1.2)
+                if state.comparison and plot.part in state.comparison.curves_gy:
+                    axes.plot(state.comparison.curves_gy[plot.part], VOLUME_PERCENT, color=_OTHER, linewidth=1.2)
                 if plot.part in organs:
-                    line = axes.plot([], [], color=_AIM, linewidth=1.1, animated=True)[0]
-                    points = axes.plot([], [], "o", color=_AIM, markersize=4, animated=True)[0]
+                    line = axes.plot([], [], color=ORANGE, linewidth=1.1, animated=True)[0]
+                    points = axes.plot([], [], "o", color=ORANGE, markersize=4, animated=True)[0]
                     self.aims[organs[plot.part]] = line, points
             figure.legend(handles=_legend(state), loc="lower center", ncols=4, fontsize=8, frameon=False)
             self._space()
@@ -65,13 +66,8 @@ class Curves(QScrollArea):
     def _space(self) -> None:
         width, height = max(self.canvas.width(), 400), max(self.canvas.height(), self.canvas.minimumHeight(), 200)
         across, down = 52 / (width / _COLUMNS - 52), 56 / ((height - _LEGEND_PIXELS) / self._rows - 56)
-        edges = {
-            "left": 50 / width,
-            "right": 1 - 10 / width,
-            "top": 1 - 20 / height,
-            "bottom": (_LEGEND_PIXELS + 36) / height,
-        }
-        self.canvas.figure.subplots_adjust(**edges, wspace=across, hspace=down)
+        bottom, top = (_LEGEND_PIXELS + 36) / height, 1 - 20 / height
+        self.canvas.figure.subplots_adjust(50 / width, bottom, 1 - 10 / width, top, wspace=across, hspace=down)
 
     def aim(self, tuning: Tuning) -> None:
         forecast = self._state and self._state.forecast
@@ -105,10 +101,10 @@ def _legend(state: State) -> list[Line2D | Patch]:
     return [
         line("predicted", colours.PREDICTED, linestyle="--"),
         Patch(color=colours.BAND, label=f"{BAND:.0%} band"),
-        line("α × predicted, and objectives (as cropped)", _AIM, marker="o"),
+        line("α × predicted, and objectives (as cropped)", ORANGE, marker="o"),
         line("best of similar patients", colours.BEST, linestyle=":"),
         line("hard limit", colours.FLAGGED, marker="v", linestyle=""),
         line("goal", colours.GOAL, marker="v", linestyle=""),
-        *[line("this plan", colours.PLANNED)] * bool(state.dvhs),
-        *[line("the other plan", _OTHER)] * bool(state.rival),
+        *([line("this plan", colours.PLANNED)] if state.dvhs else []),
+        *([line("the other plan", _OTHER)] if state.comparison else []),
     ]

@@ -9,7 +9,8 @@ from ...core.qa.clinical_goals import GoalResult
 from ...core.qa.finding import Finding
 from ...core.qa.results import Check, OrganResult, StructureRow
 from ..session.state import State
-from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down, reworded
+from .widgets import GREY, RED, Choice, Table, Text, across, button, cell, down
+from .wording import worded
 
 _GREEN, _AMBER = "#23793d", "#8f5c00"
 
@@ -38,7 +39,7 @@ class CheckPage(QWidget):
                 "Not checked. Check plan compares the plan's dose with the prediction and the limits.", "info"
             )
             return
-        lines = [f"• {reworded(line)}" for line in (*check.reasons, *check.remarks)]
+        lines = [f"• {worded(line)}" for line in (*check.reasons, *check.remarks)]
         tone = "error" if check.is_unsafe else "caution" if check.reasons else "pass"
         self._verdict.say("\n".join([check.headline, *lines]), tone)
 
@@ -56,22 +57,16 @@ def _colour(finding: Finding | None) -> str:
 
 
 def _structure(row: StructureRow) -> list[str | QTableWidgetItem]:
-    summary = row.summary
-    numbers = [
-        "–" if value is None else f"{value:.1f}" for value in (summary.volume_cc, summary.mean_gy, summary.max_gy)
-    ]
+    values = row.summary.volume_cc, row.summary.mean_gy, row.summary.max_gy
+    numbers = ["–" if value is None else f"{value:.1f}" for value in values]
     return [row.name, row.role, *numbers, cell(row.outcome, colour=_colour(row.worst))]
 
 
 def _goal(goal: GoalResult) -> list[str | QTableWidgetItem]:
     achieved = "–" if goal.achieved is None else f"{goal.achieved:.2f} {goal.rule.metric.unit}"
-    rule = reworded(str(goal.rule)) + " (hard limit)" * goal.is_hard_limit
-    return [
-        goal.structure,
-        rule,
-        achieved,
-        cell(goal.outcome, colour={"Met": _GREEN, "Within 0.5%": _GREEN, "Broken": RED}.get(goal.outcome, _AMBER)),
-    ]
+    rule = f"{goal.rule} (hard limit)" if goal.is_hard_limit else str(goal.rule)
+    colour = {"Met": _GREEN, "Within 0.5%": _GREEN, "Broken": RED}.get(goal.outcome, _AMBER)
+    return [goal.structure, worded(rule), achieved, cell(goal.outcome, colour=colour)]
 
 
 class ComparePage(QWidget):
@@ -84,12 +79,11 @@ class ComparePage(QWidget):
         self.setLayout(down(across(QLabel("Compare with"), (self._others, 1)), hint, self._table))
 
     def show_state(self, state: State) -> None:
-        rival = state.rival
-        self._others.setPlaceholderText(
-            "Choose a plan" if state.others else "It takes two plans with a dose on this scan"
-        )
-        self._others.offer(state.others, state.others.index(rival.name) if rival else -1)
-        rows = rival.rows if rival else []
+        other = state.comparison
+        prompt = "Choose a plan" if state.others else "It takes two plans with a dose on this scan"
+        self._others.setPlaceholderText(prompt)
+        self._others.offer(state.others, state.others.index(other.name) if other else -1)
+        rows = other.rows if other else []
         self._table.fill([[name, metric, f"{a:.2f}", f"{b:.2f}", f"{a - b:+z.2f}"] for name, metric, a, b in rows])
 
 
@@ -101,7 +95,5 @@ class SelfTestPage(QWidget):
         self.setLayout(down(across((hint, 1), button("Run self-test", run)), self._table))
 
     def show_state(self, state: State) -> None:
-        colours = {True: RED, False: GREY}
-        self._table.fill(
-            [[*each.cells[:-1], cell(each.cells[-1], colour=colours[each.differs])] for each in state.self_test]
-        )
+        rows = [[*row.cells[:-1], cell(row.cells[-1], colour=RED if row.differs else GREY)] for row in state.self_test]
+        self._table.fill(rows)

@@ -12,10 +12,12 @@ from PySide6.QtWidgets import QApplication, QLabel, QProgressBar, QWidget
 
 from ...core.base.errors import InputError
 from ..runtime.caches import use_own_caches
-from .widgets import STYLE, Text, reworded
+from .widgets import STYLE, Text
+from .wording import worded
 
 
 def application(site: Path | None) -> QApplication:
+    """Returns the running Qt application, or starts one."""
     if isinstance(running := QApplication.instance(), QApplication):
         return running
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
@@ -30,7 +32,7 @@ def application(site: Path | None) -> QApplication:
 class Frame(QWidget):
     """`failure` is why the last job failed, or empty."""
 
-    _finished = Signal(str)
+    _finished = Signal(object)  # as a Qt string, a message would lose its remedies
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,10 +59,10 @@ class Frame(QWidget):
 
     def complain(self, text: str) -> None:
         self.failure = text
-        self.error.say(reworded(text))
+        self.error.say(worded(text))
 
     def _work(self, job: Callable[[], object]) -> None:
-        from ..runtime.batch import attempt
+        from ..runtime.batch import attempt  # heavy, so only once the frame is up
 
         failure = "priorplan failed unexpectedly."
         try:

@@ -7,10 +7,11 @@ from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QPlainTextEdi
 
 from ...adapters.link.channel import Channel
 from ...core.base.errors import InputError
+from ..inputs.protocols import shipped_protocols
 from .frame import Frame
 from .widgets import Choice, Text, across, button, down, named
 
-_OWN = "the library's own"
+_OWN, _CSV = "the library's own", "*.csv"
 
 
 class HarvestWindow(Frame):
@@ -18,8 +19,6 @@ class HarvestWindow(Frame):
     _told = Signal(str)
 
     def __init__(self, channel: Channel) -> None:
-        from ..inputs.protocols import shipped_protocols
-
         super().__init__()
         self._channel, self._is_stopped = channel, False
         self._list, self._library = named(QLineEdit(), "list"), named(QLineEdit(), "library")
@@ -27,13 +26,9 @@ class HarvestWindow(Frame):
         self._protocol.setEditable(True)
         self._protocol.offer([_OWN, *shipped_protocols()], 0)
         self._log = named(QPlainTextEdit(readOnly=True), "log")
-        self._start, self._stop = (
-            button("Start", self._harvest),
-            button("Stop", lambda: setattr(self, "_is_stopped", True)),
-        )
-        pick_list = button(
-            "Choose list", lambda: self._list.setText(QFileDialog.getOpenFileName(self, filter="*.csv")[0])
-        )
+        self._start = button("Start", self._harvest)
+        self._stop = button("Stop", lambda: setattr(self, "_is_stopped", True))
+        pick_list = button("Choose list", lambda: self._list.setText(QFileDialog.getOpenFileName(self, filter=_CSV)[0]))
         pick_library = button("Choose folder", lambda: self._library.setText(QFileDialog.getExistingDirectory(self)))
         form = QFormLayout()
         form.addRow("List of plans", across(self._list, pick_list))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class PlannerWindow(Frame):
-    def __init__(self, open_sitting: Callable[[], "PlanningSession"]) -> None:
+    def __init__(self, open_session: Callable[[], "PlanningSession"]) -> None:
         super().__init__()
         self.planner: Planner | None = None
         self._opened: list[PlanningSession] = []
@@ -22,7 +22,7 @@ class PlannerWindow(Frame):
         self._layout = down(self._waiting, self.error, None, across(self.bar, self.doing, None))
         self.setLayout(self._layout)
         self.resize(self.screen().availableSize().boundedTo(QSize(1500, 940)))
-        self.run("Reading the plan and predicting", lambda: self._opened.append(open_sitting()), self._fill)
+        self.run("Reading the plan and predicting", lambda: self._opened.append(open_session()), self._fill)
 
     def _fill(self) -> None:
         if self._opened:

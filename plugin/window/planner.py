@@ -1,6 +1,7 @@
-"""Lays the window out, and ties its controls to the sitting."""
+"""Lays the window out, and ties its controls to the session."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,9 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QLabel, QSplitter, QTabWidget, QWidget
 
 from ...core.replanning.rounds import MOST_ROUNDS
+from ..session.objective_editor import ObjectiveEditor
 from ..session.planning_session import PlanningSession
+from ..session.reviewing import compare, export_sheet, predict_dose, run_self_test, save_report
 from ..session.state import State
 from .alerts import Alerts, Competitors
 from .findings import CheckPage, ComparePage, SelfTestPage
@@ -21,30 +24,28 @@ if TYPE_CHECKING:
     from .curves import Curves
     from .slices import Slices
 
+_APPLYING = ("Apply", "Apply and optimize")
+
 
 class Planner(QWidget):
-    def __init__(self, frame: Frame, sitting: PlanningSession) -> None:
+    def __init__(self, frame: Frame, session: PlanningSession) -> None:
         super().__init__()
-        self._frame, self._sitting, self._shown = frame, sitting, sitting.state
+        self._frame, self._session, self._shown = frame, session, session.state
         self.curves: Curves | None = None
         self.slices: Slices | None = None
         self._has_dose_for: object = None
         self._was_just_refused = False
         self._title, self._facts, self._validation = Text("title"), Text("facts"), Text("validation")
         self._models, self._alerts, self._competitors = Choice("model"), Alerts(), Competitors()
-        self._models.activated.connect(
-            lambda index: self._do("Predicting", lambda: sitting.choose_model(sitting.state.cards[index]))
-        )
-        self._objectives = ObjectivesPage(self._preview, self._refuse)
-        self._structures = StructuresPage(
-            lambda corrections: self._do("Predicting", lambda: sitting.correct(corrections)),
-            sitting.site and (lambda: self._do("Remembering", sitting.remember)),
-            self._refuse,
-        )
-        self._objectives.not_spared_changed.connect(self._structures.set_not_spared)
+        self._models.activated.connect(lambda at: self._do("Predicting", session.choose_model, session.state.cards[at]))
+        self._editor = ObjectiveEditor()
+        self._objectives = ObjectivesPage(self._editor, self._preview, self._refuse)
+        correct = partial(self._do, "Predicting", session.correct)
+        self._structures = StructuresPage(correct, lambda: self._do("Remembering", session.remember), self._refuse)
+        self._objectives.not_spared_changed.connect(lambda slots: self._structures.change(not_spared=tuple(slots)))
         self._check, self._notes = CheckPage(), Text("notes")
-        self._compare = ComparePage(lambda name: self._do("Comparing", lambda: sitting.compare(name)))
-        self._self_test = SelfTestPage(lambda: self._do("Comparing with the planning system", sitting.test_itself))
+        self._compare = ComparePage(lambda name: self._do("Comparing", compare, session, name))
+        self._self_test = SelfTestPage(lambda: self._do("Comparing with the planning system", run_self_test, session))
         self._dvh_layout, self._dose_layout = down(), down()
         self._dvh_page, self._dose_page = holding(self._dvh_layout), holding(self._dose_layout)
 
@@ -61,73 +62,59 @@ class Planner(QWidget):
         middle.addWidget(self._right)
         middle.setSizes([600, 900])
 
-        self._buttons = {
-            text: button(text, action)
-            for text, action in {
-                "Read again": lambda: self._do("Reading the plan", sitting.read_again),
-                "Export sheet": self._export,
-                "Save report": self._save_report,
-                "Check plan": lambda: self._do("Checking", sitting.check),
-                "Undo": lambda: self._do("Undoing", sitting.undo, may_close=False),
-                "Apply and optimize": lambda: self._apply(then_optimize=True),
-                "Apply": lambda: self._apply(then_optimize=False),
-            }.items()
+        actions = {
+            "Read again": lambda: self._do("Reading the plan", session.read_again),
+            "Export sheet": self._export,
+            "Save report": self._save_report,
+            "Check plan": lambda: self._do("Checking", session.check),
+            "Undo": lambda: self._do("Undoing", session.undo, may_close=False),
+            "Apply and optimize": lambda: self._apply(then_optimize=True),
+            "Apply": lambda: self._apply(then_optimize=False),
         }
+        self._buttons = {text: button(text, action) for text, action in actions.items()}
         self._buttons["Apply"].setStyleSheet("font-weight: 600")
         self._rounds = Choice("rounds")
-        self._rounds.offer(
-            ["Optimize once", *(f"Improve: up to {count} more" for count in range(1, MOST_ROUNDS + 1))], 0
-        )
+        self._rounds.offer(["Optimize once", *(f"Improve: up to {n} more" for n in range(1, MOST_ROUNDS + 1))], 0)
         model = down(across(QLabel("Model"), (self._models, 1)), self._validation)
-        self.setLayout(
-            down(
-                across((down(self._title, self._facts), 3), (model, 2)),
-                frame.error,
-                self._alerts,
-                (middle, 1),
-                self._competitors,
-                across(frame.bar, frame.doing, None, self._rounds, *self._buttons.values()),
-            )
-        )
+        header = across((down(self._title, self._facts), 3), (model, 2))
+        footer = across(frame.bar, frame.doing, None, self._rounds, *self._buttons.values())
+        self.setLayout(down(header, frame.error, self._alerts, (middle, 1), self._competitors, footer))
         self._show(None)
 
-    def _do(self, doing: str, job: Callable[[], object], may_close: bool = True) -> None:
+    def _do(self, doing: str, job: Callable[..., object], *arguments: object, may_close: bool = True) -> None:
         if not self._frame.is_busy:
-            self._frame.run(doing, job, lambda: self._show(self._shown), may_close)
+            self._frame.run(doing, lambda: job(*arguments), lambda: self._show(self._shown), may_close)
             self._enable()
 
     def _apply(self, then_optimize: bool) -> None:
         was_refused, self._was_just_refused = self._was_just_refused, False
         if not was_refused:
-            tuning, replacing = self._objectives.tuning, self._competitors.replacing
             doing = "Applying and optimizing" if then_optimize else "Applying"
-            rounds = self._rounds.currentIndex()
-            self._do(doing, lambda: self._sitting.apply(tuning, replacing, then_optimize, rounds), may_close=False)
+            tuning, replacing, rounds = self._editor.tuning, self._competitors.replacing, self._rounds.currentIndex()
+            self._do(doing, self._session.apply, tuning, replacing, then_optimize, rounds, may_close=False)
 
     def _refuse(self, text: str) -> None:
         """A click on Apply also ends the typing in a cell. If that is refused, the click must not go through."""
-        self._was_just_refused = self.focusWidget() in (self._buttons["Apply"], self._buttons["Apply and optimize"])
+        self._was_just_refused = self.focusWidget() in [self._buttons[name] for name in _APPLYING]
         self._frame.complain(text)
 
     def _save_report(self) -> None:
         if name := QFileDialog.getSaveFileName(self, "Save report", "report.html", "Web page (*.html)")[0]:
-            tuning = self._objectives.tuning
-            self._do("Saving the report", lambda: self._sitting.save_report(tuning, Path(name)))
+            self._do("Saving the report", save_report, self._session, self._editor.tuning, Path(name))
 
     def _export(self) -> None:
         if name := QFileDialog.getExistingDirectory(self, "A folder for the objective sheet and the Eclipse template"):
-            tuning = self._objectives.tuning
-            self._do("Saving the sheet", lambda: self._sitting.export(tuning, Path(name)))
+            self._do("Saving the sheet", export_sheet, self._session, self._editor.tuning, Path(name))
 
     def _show(self, earlier: State | None) -> None:
-        self._shown = state = self._sitting.state
+        self._shown = state = self._session.state
         self._show_header(state)
         self._alerts.show_state(state)
         self._notes.list(notice.text for notice in state.notices if not notice.serious)
         for page in (self._objectives, self._competitors, self._check, self._compare, self._self_test):
             page.show_state(state)
         if state.has_new(earlier, "choices"):
-            self._structures.show_state(state)
+            self._structures.show_state(state, self._session.may_remember)
         if state.forecast is None:
             self._left.setCurrentWidget(self._structures)
         if state.check and state.has_new(earlier, "check"):
@@ -159,30 +146,17 @@ class Planner(QWidget):
         state, is_idle = self._shown, not self._frame.is_busy
         if not is_idle:
             self._right.setFocus()  # else it wanders to whichever control is disabled last
-        may_apply = bool(state.forecast) and not state.why_not_applied
-        allowed = dict.fromkeys(self._buttons, bool(state.forecast)) | {
-            "Read again": True,
-            "Undo": state.standing.can_undo and not state.standing.locked,
-            "Apply": may_apply,
-            "Apply and optimize": may_apply,
-        }
+        allowed = {"Read again": True, "Undo": state.may_undo} | dict.fromkeys(_APPLYING, state.may_apply)
         for text, each in self._buttons.items():
-            each.setEnabled(is_idle and allowed[text])
-        for part in (
-            self._models,
-            self._rounds,
-            self._objectives,
-            self._structures,
-            self._competitors,
-            self._compare,
-            self._self_test,
-        ):
+            each.setEnabled(is_idle and allowed.get(text, bool(state.forecast)))
+        pages = self._objectives, self._structures, self._compare, self._self_test
+        for part in (self._models, self._rounds, self._competitors, *pages):
             part.setEnabled(is_idle)
 
     def _preview(self) -> None:
         self._frame.complain("")
         if self.curves:
-            self.curves.aim(self._objectives.tuning)
+            self.curves.aim(self._editor.tuning)
 
     def _draw(self) -> None:
         """Only the page that is on show, and matplotlib only once one is."""
@@ -193,7 +167,7 @@ class Planner(QWidget):
 
                 self.curves = Curves()
                 self._dvh_layout.addWidget(self.curves)
-            self.curves.show_state(state, self._objectives.tuning)
+            self.curves.show_state(state, self._editor.tuning)
         elif page is self._dose_page:
             if self.slices is None:
                 from .slices import Slices
@@ -208,5 +182,5 @@ class Planner(QWidget):
                     self._frame.complain(self._frame.failure or failure)  # the planner did not ask for this job
                     self._show(self._shown)
 
-                self._frame.run("Predicting the dose", self._sitting.predict_dose, then)
+                self._frame.run("Predicting the dose", partial(predict_dose, self._session), then)
                 self._enable()

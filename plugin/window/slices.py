@@ -1,8 +1,10 @@
 """Axial slices of the predicted dose, the planned dose and their difference, seen from the feet."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.collections import LineCollection
@@ -15,7 +17,7 @@ from ...core.anatomy.matched_case import MatchedCase
 from ...core.geometry.grid import Array
 from ...core.geometry.structure import Contours, Region, Structure, bounds_mm
 from ..session.state import State
-from .widgets import across, down
+from .widgets import across, down, named
 
 _DIFFERENCE_SHARE = 0.2  # of the prescription, at the ends of the colour scale
 _TARGET, _ORGAN, _SKIN = "#d0021b", "#1c1f23", "#7a828a"
@@ -32,12 +34,9 @@ class Slices(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.canvas, self._where = FigureCanvasQTAgg(Figure()), QLabel()
-        self._slider = QSlider(Qt.Orientation.Horizontal)
-        self._slider.setObjectName("slice")
+        self._slider = named(QSlider(Qt.Orientation.Horizontal), "slice")
         self._slider.valueChanged.connect(self._move)
-        self.canvas.mpl_connect(
-            "scroll_event", lambda e: self._slider.setValue(self._slider.value() + int(np.sign(e.step)))
-        )  # pyright: ignore
+        self.canvas.mpl_connect("scroll_event", self._scroll)
         self._state: State | None = None
         self.panes: dict[str, _Pane] = {}
         self.setLayout(down((self.canvas, 1), across((self._slider, 1), self._where)))
@@ -52,9 +51,8 @@ class Slices(QWidget):
             patient = state.forecast.patient
             predicted, planned = (dose and dose.gy for dose in (state.predicted, state.planned and state.planned.dose))
             difference = None if predicted is None or planned is None else planned - predicted
-            for place, (title, gy) in enumerate(
-                {"Predicted": predicted, "Planned": planned, "Planned − predicted": difference}.items()
-            ):
+            doses = {"Predicted": predicted, "Planned": planned, "Planned − predicted": difference}
+            for place, (title, gy) in enumerate(doses.items()):
                 self._add_pane(figure, place, title, gy, patient)
             grid, centre_mm = patient.dose_grid, bounds_mm(patient.levels[0].whole.region)[:, 0].mean()
             if not (earlier and earlier.forecast and earlier.forecast.patient.dose_grid == grid):
@@ -85,6 +83,9 @@ class Slices(QWidget):
             figure.colorbar(image, axes.inset_axes((1.02, 0, 0.035, 1))).ax.set_title("Gy", fontsize=8)
         self.panes[title] = _Pane(axes, image, gy)
 
+    def _scroll(self, event: Any) -> None:
+        self._slider.setValue(self._slider.value() + int(np.sign(event.step)))
+
     def _move(self) -> None:
         if self._state and (forecast := self._state.forecast):
             patient, index = forecast.patient, self._slider.value()
@@ -92,15 +93,13 @@ class Slices(QWidget):
             self._where.setText(f"z = {z_mm:.1f} mm")
             regions = [(patient.body, _SKIN), *((organ.whole.region, _ORGAN) for organ in patient.organs)]
             regions += [(part.region, _TARGET) for level in patient.levels for part in level.targets]
-            lines = [(line, colour) for region, colour in regions for line in _outlines(region, z_mm, patient)]
+            drawn = [(line, colour) for region, colour in regions for line in _outlines(region, z_mm, patient)]
+            lines, colours = [line for line, _ in drawn], [colour for _, colour in drawn]
             for pane in self.panes.values():
                 pane.image.set_data(pane.gy[index])
                 for old in list(pane.axes.collections):
                     old.remove()
-                drawn = LineCollection(
-                    [line for line, _ in lines], colors=[colour for _, colour in lines], linewidths=0.9
-                )
-                pane.axes.add_collection(drawn, autolim=False)
+                pane.axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9), autolim=False)
         self.canvas.draw_idle()
 
 
@@ -109,8 +108,6 @@ def _outlines(region: Region, z_mm: float, patient: MatchedCase) -> list[Array]:
     if isinstance(region, Structure) and isinstance(shape := region.shape, Contours):
         planes = np.flatnonzero((shape.slabs_mm[:, 0] <= z_mm) & (z_mm < shape.slabs_mm[:, 1]))
         return [np.r_[outline, outline[:1]][:, ::-1] for plane in planes for outline in shape.polygons[plane]]
-    from contourpy import contour_generator
-
     grid, voxels = patient.grid, patient.voxelizer.voxels(region)
     share = np.zeros(grid.shape[1:])
     start = share.size * np.abs(grid.centres_mm(0) - z_mm).argmin()

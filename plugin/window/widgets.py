@@ -1,11 +1,10 @@
 """Widgets in which a name from a plan stays text."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -20,6 +19,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from .wording import worded
+
 STYLE = """
 QLabel[tone] { padding: 6px 10px; color: #1c1f23; }
 QLabel[tone="info"] { background: #edf4fb; border-left: 6px solid #2a6fb0; }
@@ -31,23 +32,7 @@ QPushButton { padding: 6px 14px; }
 """
 Named = TypeVar("Named", bound=QWidget)
 _FITS = 20  # letters; a longer text may be cut short in its cell
-RED, GREY = "#c0301c", "#565e66"
-
-# The core's messages name the command line's options.
-_IN_THE_WINDOW = (
-    (r"State each, as in --prescription .*", "Under Structures, give each its dose, or 'none' if it is no target."),
-    (r"say --match \S+=NAME", "choose it under Structures"),
-    (r"with --(match \S+=NAME|prescription( TARGET=70Gy)?|fractions)", "under Structures"),
-    (r" or, knowing that its numbers may not hold, --any-regime", ""),
-    (r" See: priorplan model approve --help", ""),
-    (r",? and export (it )?again", ", and read again"),
-)
-
-
-def reworded(text: str) -> str:
-    for pattern, instead in _IN_THE_WINDOW:
-        text = re.sub(pattern, instead, text)
-    return text.replace("<=", "≤").replace(">=", "≥")
+RED, GREY, ORANGE = "#c0301c", "#565e66", "#d9730d"
 
 
 class Text(QLabel):
@@ -70,7 +55,7 @@ class Text(QLabel):
             self.setHidden(not text)
 
     def list(self, lines: Iterable[str], tone: str | None = None) -> None:
-        lines = [reworded(line) for line in lines]
+        lines = [worded(line) for line in lines]
         self.say("\n".join(f"• {line}" if len(lines) > 1 else line for line in lines), tone)
 
 
@@ -108,13 +93,12 @@ class Table(QTableWidget):
         self.horizontalHeader().setStretchLastSection(True)
 
     def fill(self, rows: Sequence[Sequence[str | QTableWidgetItem]]) -> None:
-        self.blockSignals(True)
-        self.setRowCount(len(rows))
-        for row, cells in enumerate(rows):
-            for column, each in enumerate(cells):
-                self.setItem(row, column, cell(each) if isinstance(each, str) else each)
+        with QSignalBlocker(self):
+            self.setRowCount(len(rows))
+            for row, cells in enumerate(rows):
+                for column, each in enumerate(cells):
+                    self.setItem(row, column, cell(each) if isinstance(each, str) else each)
         self.fit()
-        self.blockSignals(False)
 
     def fit(self) -> None:
         for column in range(self.columnCount() - 1):

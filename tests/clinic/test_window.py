@@ -38,7 +38,7 @@ def models_are_loaded_once():
             loaded[content] = load_model(path)
         return loaded[content]
 
-    with patch("priorplan.plugin.session.planning_session.load_model", load):
+    with patch("priorplan.plugin.session.open_plan.load_model", load):
         yield
 
 
@@ -50,9 +50,9 @@ def picture(hands, name):
 
 
 @contextmanager
-def opened(sitting):
+def opened(session):
     frame.application(None)
-    window = opening.PlannerWindow(sitting)
+    window = opening.PlannerWindow(session)
     window.resize(1400, 900)
     try:
         yield Hands(window)
@@ -61,14 +61,14 @@ def opened(sitting):
         window.deleteLater()
 
 
-def sitting_in(clinic, pipes):
+def session_in(clinic, pipes):
     system = LinkedSystem(pipes, clinic.site.records)
     return PlanningSession(system, clinic.site.models, system.measure, clinic.site, system.records)
 
 
 @contextmanager
 def clicked(clinic):
-    with clinic.pipes() as pipes, opened(lambda: sitting_in(clinic, pipes)) as hands:
+    with clinic.pipes() as pipes, opened(lambda: session_in(clinic, pipes)) as hands:
         yield hands
 
 
@@ -99,6 +99,9 @@ def test_a_planners_day(kind, clinic_of, demo, tmp_path, monkeypatch):
         hands.press("Check plan")
         assert hands.text("verdict").startswith("Flagged: worth a review\n• rectum") and clinic.edits == 0
         picture(hands, f"{kind}-check")
+        hands.turn_to("All structures")
+        assert hands.rows("all structures")[0][1::4] == ["Rectum", "Worth a review: avoidable dose"]
+        picture(hands, f"{kind}-all-structures")
 
         hands.press("Apply")
         assert "objectives are in the plan. The patient is not saved" in hands.text("told")
@@ -304,6 +307,21 @@ def test_names_stay_text(on_files, case):
     assert name in [axes.get_title() for axes in hands.window.planner.curves.canvas.figure.axes]
 
 
+def test_a_match_is_shown_as_in_doubt_until_it_is_chosen_again(on_files, case):
+    for old, new in (("Femur_Head_R", "Spare"), ("Femur_Head_L", "Femur_Head_R")):
+        rename(case, old, new)
+    hands = on_files(case)
+    hands.turn_to("Structures")
+    row = row_of(hands, "matches", "Femur_Head_R")
+    assert hands.rows("matches")[row][2] == "in doubt: choose it again to confirm"
+    hands.press("Check plan")
+    for banner in ("warnings", "verdict"):
+        assert "Correct or confirm Femur_Head_R under Structures." in hands.text(banner)
+    picture(hands, "in-doubt")
+    hands.choose("match Femur_Head_R", "Femur_Head_R")
+    assert hands.rows("matches")[row][2] == "corrected" and "Correct or confirm" not in hands.text("warnings")
+
+
 def test_no_model_is_proposed_for_another_site_or_fractionation(on_files, case, demo):
     with editing(case / "RP.dcm") as plan:
         plan.FractionGroupSequence[0].NumberOfFractionsPlanned = 5
@@ -347,11 +365,11 @@ def test_improving_writes_each_round_on_record_and_ends_on_the_best_plans_object
 def test_a_plan_that_gets_its_grid_with_its_first_dose_is_improved_and_its_dose_read_once_for_a_check(clinic_of):
     clinic = clinic_of("eclipse-Gy", {"dose": False})
     with clinic.pipes() as pipes:
-        sitting = sitting_in(clinic, pipes)
-        assert sitting.state.case.grid is None
-        sitting.apply(Tuning(), (), then_optimize=True, rounds=1)
-        told = " ".join(notice.text for notice in sitting.state.told)
-        assert "new dose grid" in told and "Further rounds: 1" in told and sitting.state.check.verdict == "No flags"
+        session = session_in(clinic, pipes)
+        assert session.state.case.grid is None
+        session.apply(Tuning(), (), then_optimize=True, rounds=1)
+        told = " ".join(notice.text for notice in session.state.told)
+        assert "new dose grid" in told and "Further rounds: 1" in told and session.state.check.verdict == "No flags"
         with patch.object(pipes, "ask", wraps=pipes.ask) as ask:
-            sitting.check()
+            session.check()
         assert [call.args[0] for call in ask.call_args_list].count("dose") == 1

@@ -1,0 +1,68 @@
+"""The planner's changes to the objectives while they are being made: α, sparing, and what is typed into the table."""
+
+from dataclasses import replace
+
+from ...core.anatomy.matched_case import Organ
+from ...core.base.errors import InputError
+from ...core.base.units import GY, parse_quantity
+from ...core.objectives.adjustments import Row, Tuning
+from ...core.objectives.proposal import PlanProposal
+from .state import State
+
+
+def typed_gy(text: str) -> float:
+    """Returns a typed dose in Gy. The columns say Gy, so a bare number is in Gy."""
+    try:
+        return parse_quantity(f"{text} Gy" if text.strip()[-1:].isdigit() else text, GY)
+    except ValueError as error:
+        raise InputError(f"{error}.") from error
+
+
+class ObjectiveEditor:
+    """A change that is refused leaves `tuning` as it was. An emptied cell goes back to what was proposed."""
+
+    def __init__(self) -> None:
+        self.tuning, self._basis = Tuning(), None
+        self.forecast: PlanProposal | None = None
+
+    def follow(self, state: State) -> None:
+        """Takes up a new forecast. The changes stay only for the same model, prescription and matches."""
+        self.forecast = forecast = state.forecast
+        if forecast:
+            patient = forecast.patient
+            levels = [(level.whole.name, level.prescription_gy) for level in patient.levels]
+            basis = forecast.model.checksum, patient.fractions, levels, [each.whole.name for each in patient.organs]
+            if basis != self._basis:
+                self.tuning, self._basis = state.tuning, basis
+
+    @property
+    def alpha(self) -> float:
+        return self.tuning.alpha or (self.forecast.patient.protocol.alpha if self.forecast else 1)
+
+    def aimed_mean_gy(self, organ: Organ) -> float | None:
+        """Returns α × the predicted mean, or None if the organ's objectives stem from no prediction."""
+        if self.forecast and (predicted := self.forecast.learned_for(organ)):
+            return self.tuning.alpha_for(self.forecast, organ) * predicted.dvh.eud_gy(1)
+        return None
+
+    def set_alpha(self, alpha: float) -> None:
+        self.tuning = replace(self.tuning, alpha=round(alpha, 2))
+
+    def spare(self, slot: str, percent: float) -> None:
+        self.tuning = replace(self.tuning, sparing={**self.tuning.sparing, slot: percent})
+
+    def type_dose(self, row: Row, text: str) -> None:
+        self.override(row, dose_gy=typed_gy(text) if text else None)
+
+    def type_weight(self, row: Row, text: str) -> None:
+        try:
+            weight = parse_quantity(f"{text} x", {"x": 1}) if text else None
+        except ValueError as error:
+            raise InputError(f"'{text}' is not a weight; write a number such as 30 or 2.5.") from error
+        self.override(row, weight=weight)
+
+    def override(self, row: Row, **fields: float | None) -> None:
+        assert self.forecast is not None
+        self.tuning = self.tuning.overriding(
+            row, replace(row.override, **fields), self.forecast.patient.prescription_gy
+        )
