@@ -49,7 +49,7 @@ def built_in(
     beams: list[Beam], body: Region, aimed_at: Region, rays_mm: list[Array], weights: Array, grid: Grid
 ) -> Dose:
     """The dose of pyRadPlan's beamlets. `rays_mm` are, for each beam, a point on each beamlet's axis."""
-    dose_gy, points_mm = np.zeros(grid.size, np.float32), grid.points_mm(np.arange(grid.size))
+    dose_gy, everywhere = np.zeros(grid.size, np.float32), np.ones(grid.size, bool)
     for beam, rays, own in zip(
         beams, rays_mm, np.split(weights, np.cumsum([len(r) for r in rays_mm])[:-1]), strict=True
     ):
@@ -62,7 +62,7 @@ def built_in(
         for down in (-1, 0, 1):
             for across in (-1, 0, 1):
                 np.add.at(fluence[0], (rows + down, columns + across), own / (1 + abs(down)) / (1 + abs(across)))
-        dose_gy += model.doses([fluence], points_mm)[0]
+        dose_gy += model.doses_in([fluence], grid, everywhere)[0]
     return Dose(grid, dose_gy.reshape(grid.shape))
 
 

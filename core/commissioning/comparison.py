@@ -1,7 +1,7 @@
 """Two plans of a patient, two sets of such plans, or two sets with no patient in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,22 +69,13 @@ class Comparison:
     dose_at_distance: dict[str, list[DoseAtDistance]]
 
 
-def _compared(patient: MatchedCase) -> list[tuple[str, Roi, float, Iterable[str]]]:
-    """Each structure's label, part, prescription and metrics."""
-    wanted: list[tuple[str, Roi, float, Iterable[str]]] = [
-        (label, level.whole, level.prescription_gy, (*TARGET_METRICS, *["CI"] * (level is patient.levels[0])))
-        for label, level in patient.labelled_levels.items()
-    ]
-    wanted += [
-        (
-            organ.slot,
-            organ.whole,
-            patient.prescription_gy,
-            dict.fromkeys((*ORGAN_METRICS, f"EUD{organ.rules.eud_a:g}[Gy]")),
-        )
-        for organ in patient.organs
-    ]
-    return wanted
+def _compared(patient: MatchedCase) -> Iterator[tuple[str, Roi, float, Iterable[str]]]:
+    """Yields each structure's label, part, prescription and metrics."""
+    for label, level in patient.labelled_levels.items():
+        metrics = (*TARGET_METRICS, "CI") if level is patient.levels[0] else TARGET_METRICS
+        yield label, level.whole, level.prescription_gy, metrics
+    for organ in patient.organs:
+        yield organ.slot, organ.whole, patient.prescription_gy, (*ORGAN_METRICS, f"EUD{organ.rules.eud_a:g}[Gy]")
 
 
 def plan_metrics(patient: MatchedCase, planned: PlannedDose) -> dict[tuple[str, str], float]:

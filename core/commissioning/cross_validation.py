@@ -65,9 +65,8 @@ def cross_validate(
     for group in np.unique(groups):
         others = np.flatnonzero(groups != group)
         calibrations, _ = calibrate([plans[i] for i in others], [held_out[i] for i in others], protocol)
-        trials += [
-            trial for i in np.flatnonzero(groups == group) for trial in _trials(plans[i], held_out[i], calibrations)
-        ]
+        for index in np.flatnonzero(groups == group):
+            trials += _trials(plans[index], held_out[index], calibrations)
     return trials
 
 
@@ -94,16 +93,12 @@ def learning_curve(plans: Sequence[PriorPlan], learner: Learner, progress: Progr
     tested = [plan for plan, patient in zip(plans, patients, strict=True) if patient % FOLDS == 0]
     others = sorted({patient for patient in patients if patient % FOLDS})
     sizes = sorted({size for part in (8, 4, 2, 1) if (size := len(others) // part) >= FEWEST_PLANS - 1})
-    unused, curve = Calibration(plans=0, quantiles=(0.0,) * 9, flag_above=0), {}
+    unused, curve = {POOLED: Calibration(plans=0, quantiles=(0.0,) * 9, flag_above=0)}, {}
     for step, size in enumerate(sizes):
         progress("Learning curve", step, len(sizes))
         folds = {patient: index % FOLDS for index, patient in enumerate(others[:size])}
-        taught = [(plan, folds[patient]) for plan, patient in zip(plans, patients, strict=True) if patient in folds]
-        fitted, _ = learner.method.fit(
-            [p for p, _ in taught], [fold for _, fold in taught], learner.options, no_progress
-        )
-        curve[len(taught)] = [
-            t for plan in tested for t in _trials(plan, fitted.estimate(plan.subject), {POOLED: unused})
-        ]
+        used = {plan: folds[patient] for plan, patient in zip(plans, patients, strict=True) if patient in folds}
+        fitted, _ = learner.method.fit(list(used), list(used.values()), learner.options, no_progress)
+        curve[len(used)] = [trial for plan in tested for trial in _trials(plan, fitted.estimate(plan.subject), unused)]
         progress("Learning curve", step + 1, len(sizes))
     return curve

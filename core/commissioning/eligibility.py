@@ -1,6 +1,5 @@
 """Before any plan exists: which goals this anatomy is likely to allow."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -62,18 +61,16 @@ def assess(patient: MatchedCase, prediction: Prediction) -> Eligibility:
             is_open |= missing.leaves_check_incomplete or missing.is_critical
     limits = [prospect for prospect in prospects if prospect.is_hard_limit]
     answers = {prospect.answer for prospect in limits}
+    highest_gy = [limit.highest_gy for limit in limits if limit.highest_gy is not None]
+    cautious_gy = [limit.highest_interval_gy[0] for limit in limits if limit.highest_interval_gy]
     return Eligibility(
         "no" if "no" in answers else "uncertain" if is_open or answers != {"yes"} else "yes",
-        None if is_open else min(_known(limit.highest_gy for limit in limits), default=None),
-        None if is_open else min(_known((limit.highest_interval_gy or [None])[0] for limit in limits), default=None),
+        None if is_open else min(highest_gy, default=None),
+        None if is_open else min(cautious_gy, default=None),
         prospects,
         [*not_assessed, *NEVER_ASSESSED],
         max(*patient.protocol.schedules[patient.schedule].dose_levels, patient.prescription_gy),
     )
-
-
-def _known(values: Iterator[float | None]) -> list[float]:
-    return [value for value in values if value is not None]
 
 
 def _prospect(name: str, goal: Goal, is_hard: bool, predicted: PredictedDvh, prescription_gy: float) -> Prospect | None:
@@ -89,15 +86,12 @@ def _prospect(name: str, goal: Goal, is_hard: bool, predicted: PredictedDvh, pre
     met = [rule.is_met_by(edge) for edge in edges]
     answer: Answer = "yes" if all(met) else "uncertain" if any(met) else "no"
     # The chances are symmetric, so sorted values are the metric's own quantiles whichever way it runs.
-    below = float(
-        np.interp(rule.value, np.sort(values) - 1e-9 * (rule.sign == "<=") + 1e-9 * (rule.sign == ">="), CHANCES)
-    )
+    tie = {"<=": -1e-9, ">=": 1e-9}.get(rule.sign, 0)
+    below = float(np.interp(rule.value, np.sort(values) + tie, CHANCES))
     highest, interval = None, None
     if rule.spares and not rule.metric.needs_prescription:
-        rooms = [
-            prescription_gy * rule.headroom(dvh, prescription_gy)
-            for dvh in (predicted.dvh, *(dvhs[i] for i in BAND_LEVELS))
-        ]
+        central_and_edges = predicted.dvh, *(dvhs[index] for index in BAND_LEVELS)
+        rooms = [prescription_gy * rule.headroom(dvh, prescription_gy) for dvh in central_and_edges]
         if np.isfinite(rooms[0]):
             highest, interval = rooms[0], (rooms[2], min(rooms[1], 1000.0))
     chance = below if rule.sign == "<=" else 1 - below

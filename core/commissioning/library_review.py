@@ -62,8 +62,8 @@ def geometry_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
     volumes = spans_of_the_others([trial.geometry.volume_cc for trial in trials])
     overlaps = spans_of_the_others([overlap_percent(trial.geometry) for trial in trials])
     for trial, volume_cc, overlap in zip(trials, volumes, overlaps, strict=True):
-        seen = OrganRange(volume_cc=volume_cc, overlap_percent=overlap)
-        for doubt in seen.doubts(trial.geometry):
+        others = OrganRange(volume_cc=volume_cc, overlap_percent=overlap)
+        for doubt in others.doubts(trial.geometry):
             yield _on_geometry(trial.plan.name, trial.part, doubt)
 
 

@@ -34,7 +34,7 @@ class Agreement:
 
 def wilcoxon_p(differences: ArrayLike) -> float | None:
     """Two-sided signed-rank test."""
-    from scipy.stats import wilcoxon
+    from scipy.stats import wilcoxon  # slow to import
 
     values = np.asarray(differences, float)
     if len(values) < 2:

@@ -81,31 +81,26 @@ class BeamModel:
             kernels.locate(points_mm, projection, gain, spots[0])
             yield spots
 
-    def doses(self, fluences: Sequence[Array], points_mm: Array) -> Array:
-        """One row of dose for each fluence. Memory does not grow with the number of views."""
-        return self._doses_of([self.blur(fluence) for fluence in fluences], points_mm)
-
     def doses_in(self, fluences: Sequence[Array], grid: Grid, mask: Array) -> Array:
-        """The same for a grid's voxels, zero outside the flat `mask`. Blocks stay in the processor's cache."""
+        """Returns (fluence, voxel) doses, zero outside the flat `mask`. Memory does not grow with the views."""
         doses, blurred = np.zeros((len(fluences), grid.size), np.float32), [self.blur(f) for f in fluences]
 
         def fill(start: int) -> None:
             voxels = start + np.flatnonzero(mask[start : start + _BLOCK])
-            doses[:, voxels] = self._doses_of(blurred, grid.points_mm(voxels))
+            block = np.zeros((len(blurred), len(voxels)), np.float32)  # small enough for the processor's cache
+            for view, spots in enumerate(self.spots(grid.points_mm(voxels))):
+                for maps, dose in zip(blurred, block, strict=True):
+                    kernels.gather(spots, maps[view : view + 1], dose)
+            doses[:, voxels] = block
 
         in_threads(fill, range(0, grid.size, _BLOCK))
         return doses
 
-    def _doses_of(self, blurred: Sequence[Array], points_mm: Array) -> Array:
-        doses = np.zeros((len(blurred), len(points_mm)), np.float32)
-        for view, spots in enumerate(self.spots(points_mm)):
-            for maps, dose in zip(blurred, doses, strict=True):
-                kernels.gather(spots, maps[view : view + 1], dose)
-        return doses
-
     def _beamlets_hit(self, view: View, points_mm: Array) -> Array:
-        seen = (points_mm - view.source_mm) @ view.axes.T
-        return np.rint(seen[:, :2] / seen[:, 2:] * (view.source_distance_mm / self.settings.beamlet_mm)).astype(int)
+        in_view = (points_mm - view.source_mm) @ view.axes.T
+        return np.rint(in_view[:, :2] / in_view[:, 2:] * (view.source_distance_mm / self.settings.beamlet_mm)).astype(
+            int
+        )
 
     def _add_view(self, view: View, first_beamlet: Array, body_grid: Grid, water: Array) -> None:
         settings, step = self.settings, self.settings.ray_step_mm

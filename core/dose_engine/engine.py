@@ -24,7 +24,7 @@ class BuiltIn:
     beamlet_mm: float = BeamSettings.beamlet_mm
 
     def dose(self, objectives: Sequence[Objective], case: Case, body: Structure) -> Dose:
-        from .optimizer import optimize
+        from .optimizer import optimize  # its solver is slow to import, and a prediction does without it
 
         dose_grid = dose_grid_for(case, body)
         # An organ that leaves the dose grid is spared as a whole all the same.

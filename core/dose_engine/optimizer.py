@@ -1,10 +1,13 @@
 """The built-in optimizer: objectives in, dose out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
 from scipy.sparse import csr_array
+from threadpoolctl import ThreadpoolController
 
 from ..dosimetry.dose import Dose
 from ..dosimetry.dvh import fine_grid
@@ -14,14 +17,16 @@ from ..geometry.voxels import Voxelizer
 from ..plan.case import Beam
 from ..plan.objective import LIMIT_HEADROOM, Falloff, Objective
 from .beam_model import BeamModel, BeamSettings, PointDose
-from .fluence import open_field, optimize_fluence, thin_out
+from .fluence import open_field, thin_out
 from .penalties import penalty
 
-STEPS = 100
-_FURTHER_STEPS, FURTHER_ROUNDS = 40, 3
+_STEPS, _FURTHER_STEPS, FURTHER_ROUNDS = 100, 40, 3
 _POINTS_PER_REGION, _TARGET_POINTS, _NEAR_TISSUE_POINTS = 5000, 15_000, 12_000
 _LIMIT_VOXELS = 40_000
 BROKEN_ABOVE = 2 * LIMIT_HEADROOM / (1 + LIMIT_HEADROOM)  # of a constraint: it then gets more weight
+
+Cost = Callable[[Array], tuple[float, Array]]  # dose at the points -> value and gradient
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(eq=False)
@@ -40,7 +45,6 @@ def optimize(
     beams: Sequence[Beam],
     body: Region,
     voxelizer: Voxelizer,
-    steps: int = STEPS,
     beamlet_mm: float = BeamSettings.beamlet_mm,
 ) -> Dose:
     """The dose on the voxelizer's grid, zero outside the body."""
@@ -72,7 +76,7 @@ def optimize(
             wanted[spread > 0] = term.level
         if not term.objective.is_hard_limit:
             stiffness += term.weight * spread
-    beamlets = optimize_fluence(operator, cost, open_field(operator, wanted), stiffness, steps)
+    beamlets = _solve(operator, cost, open_field(operator, wanted), stiffness, _STEPS)
     for _ in range(FURTHER_ROUNDS):
         dose = operator.forward(beamlets).astype(float)
         broken = [term for term in terms if _breaks_constraint(term, narrowed[id(term.sampling)] @ dose)]
@@ -80,10 +84,28 @@ def optimize(
             break
         for term in broken:
             term.weight *= 10
-        beamlets = optimize_fluence(operator, cost, beamlets, stiffness, _FURTHER_STEPS)
+        beamlets = _solve(operator, cost, beamlets, stiffness, _FURTHER_STEPS)
 
     dose_gy = model.doses_in([operator.fluence(beamlets * unit_gy)], grid, in_body)
     return Dose(grid, dose_gy.reshape(grid.shape))
+
+
+def _solve(operator: PointDose, cost: Cost, start: Array, stiffness: Array, steps: int) -> Array:
+    """Returns beamlets (>= 0) that lower the cost. `stiffness` is about its second derivative at each point."""
+    curvature = operator.transposed(stiffness).astype(float)
+    scale = 1 / np.sqrt(curvature + 0.1 * curvature.mean())
+
+    def value_and_gradient(scaled: Array) -> tuple[float, Array]:
+        value, gradient = cost(operator.forward(scaled * scale))
+        return value, operator.transposed(gradient) * scale
+
+    # One thread is faster at this size, and sums in the same order alone as in a batch.
+    with _thread_pools().limit(limits=1):
+        options = {"maxiter": steps, "maxcor": 6, "ftol": 0, "gtol": 0}
+        result = minimize(
+            value_and_gradient, start / scale, jac=True, method="L-BFGS-B", bounds=Bounds(0, np.inf), options=options
+        )
+    return result.x * scale
 
 
 def _breaks_constraint(term: _Term, dose: Array) -> bool:

@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -35,7 +35,7 @@ class Catalogue:
                 f"{root} is not a library. Start one with: priorplan library add LIBRARY COHORT --protocol …"
             )
         self.root = root.absolute()  # a worker has its own current folder
-        with self._connected() as database:
+        with _connection(self.root) as database:
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise InputError(f"Library {root} has format {version}, from a newer priorplan. Upgrade.")
             settings = dict(database.execute("SELECT key, value FROM settings").fetchall())
@@ -56,9 +56,6 @@ class Catalogue:
                 database.execute(f"PRAGMA user_version = {FORMAT}")
         return cls(root)
 
-    def _connected(self, writing: bool = False) -> AbstractContextManager[sqlite3.Connection]:
-        return _connection(self.root, writing)
-
     def disguise(self, text: str) -> str:
         """A keyed digest, which differs from library to library."""
         return hmac.new(self._salt.encode(), text.encode(errors="replace"), "sha256").hexdigest()
@@ -68,7 +65,7 @@ class Catalogue:
 
     def entries(self) -> list[Entry]:
         """Every plan of a patient who has several is marked as a replan."""
-        with self._connected() as database:
+        with _connection(self.root) as database:
             entries = [
                 Entry.model_validate_json(row[0]) for row in database.execute("SELECT entry FROM plans ORDER BY name")
             ]
@@ -82,16 +79,16 @@ class Catalogue:
 
     def sources(self) -> dict[str, str]:
         """The plan's name, by the signature of files that were added."""
-        with self._connected() as database:
+        with _connection(self.root) as database:
             return dict(database.execute("SELECT signature, name FROM sources").fetchall())
 
     def name_of(self, digest: str) -> str | None:
-        with self._connected() as database:
+        with _connection(self.root) as database:
             return _name_of(database, digest)
 
     def insert(self, digest: str, entry: Entry | None, signature: str) -> tuple[str | None, bool]:
         """The name of the plan with this content, and whether it is the entry given."""
-        with self._connected(writing=True) as database:
+        with _connection(self.root, writing=True) as database:
             name, is_new = _name_of(database, digest), False
             if name is None and entry is not None:
                 name, is_new = entry.name, True
@@ -103,20 +100,20 @@ class Catalogue:
 
     def alias(self, signatures: Mapping[str, str]) -> None:
         """Each key becomes a further signature of the plan, if there is one, that has the value as its signature."""
-        with self._connected(writing=True) as database:
+        with _connection(self.root, writing=True) as database:
             database.executemany(
                 "INSERT OR IGNORE INTO sources SELECT ?, name FROM sources WHERE signature = ?", signatures.items()
             )
 
     def update(self, names: Sequence[str], change: Callable[[Entry], Entry]) -> None:
         """All or none, each on the entry as it stands now."""
-        with self._connected(writing=True) as database:
+        with _connection(self.root, writing=True) as database:
             for name in names:
                 changed = change(self._entry(database, name))
                 database.execute("UPDATE plans SET entry = ? WHERE name = ?", (changed.model_dump_json(), name))
 
     def delete(self, names: Sequence[str]) -> list[Entry]:
-        with self._connected(writing=True) as database:
+        with _connection(self.root, writing=True) as database:
             entries = [self._entry(database, name) for name in dict.fromkeys(names)]
             for table in ("DELETE FROM plans WHERE name = ?", "DELETE FROM sources WHERE name = ?"):
                 database.executemany(table, [(entry.name,) for entry in entries])
@@ -135,7 +132,7 @@ def _name_of(database: sqlite3.Connection, digest: str) -> str | None:
 
 
 @contextmanager
-def _connection(root: Path, writing: bool, create: bool = False) -> Iterator[sqlite3.Connection]:
+def _connection(root: Path, writing: bool = False, create: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction. Closing without a commit rolls it back."""
     try:
         if create:

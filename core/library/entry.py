@@ -76,7 +76,7 @@ def parse_date(text: str) -> date:
     if found := re.fullmatch(r"(\d{4})[-/](\d{1,2})[-/](\d{1,2})", text):
         orders = [found.groups()]
     elif found := re.fullmatch(r"(\d{1,2})([./])(\d{1,2})\2(\d{4})", text):
-        orders = [found.group(4, 3, 1), *[found.group(4, 1, 3)] * (found[2] == "/")]
+        orders = [found.group(4, 3, 1), found.group(4, 1, 3)] if found[2] == "/" else [found.group(4, 3, 1)]
     readings = set()
     for order in orders:
         with suppress(ValueError):
@@ -92,9 +92,9 @@ def parse_tag(key: str, value: str) -> tuple[str, str]:
         raise InputError(f"'{key}' is not a tag. There are: {', '.join(TAGS)}.")
     if key == "kind" and value and value.lower() not in KINDS:
         raise InputError(f"The tag 'kind' is {' or '.join(KINDS)}, not '{value}'.")
-    return key, value and (
-        parse_date(value).isoformat() if key == "date" else value.lower() if key == "kind" else value
-    )
+    if key == "date" and value:
+        return key, parse_date(value).isoformat()
+    return key, value.lower() if key == "kind" else value
 
 
 def parse_tags(texts: Iterable[str]) -> dict[str, str]:
@@ -133,9 +133,8 @@ class Selection:
 
     def spans(self, day: str) -> bool:
         """A plan without a date is in no range of dates."""
-        return not self.has_dates or bool(
-            day and (self.since or date.min) <= parse_date(day) <= (self.until or date.max)
-        )
+        first, last = self.since or date.min, self.until or date.max
+        return not self.has_dates or bool(day and first <= parse_date(day) <= last)
 
     def of(self, entries: Sequence[Entry]) -> list[Entry]:
         """A value to leave out that no plan has is taken for a typing mistake, since it would leave out nothing."""

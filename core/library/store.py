@@ -56,7 +56,7 @@ class Library(Catalogue):
             file=f"{digest[:24]}-{uuid4().hex[:8]}.npz",
             review=Review(structures=(), matches={}, candidates={}, targets_gy={}, fractions=None),
             choices=choices,
-            label_marks=(*marks_in_label(case.plan_label), *[IDENTIFIER] * self._names_the_patient(case)),
+            label_marks=marks_in_label(case.plan_label) + ((IDENTIFIER,) if self._names_the_patient(case) else ()),
         )
         write_file(self.root / "cases" / entry.file, serialization.pack_case(case, planned))
         return Staged(digest, self.reviewed(entry.tagged(known | dict(tags))))
@@ -154,9 +154,8 @@ class Library(Catalogue):
             }
             if any(Dvh.from_curve(plan.achieved[name]).dose_at(95) < _COVERED * own for name, own in levels.items()):
                 marks.append(COMPROMISED)
-        highest_gy = max(
-            filter(None, [*targets_gy.values(), *(item.dose_gy for item in case.prescriptions)]), default=0
-        )
+        stated_gy = [*targets_gy.values(), *(item.dose_gy for item in case.prescriptions)]
+        highest_gy = max(filter(None, stated_gy), default=0)
         if 0 < highest_gy < _BOOST_SHARE * min(max(schedule.dose_levels) for schedule in protocol.schedules.values()):
             marks.append(BOOST)
         if case.is_conformal:

@@ -2,28 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import ClassVar, Self
+from typing import Self, get_args
 
 import numpy as np
 
 from ..geometry.grid import Array
 from .base import Arrays
 
-Shapes = Mapping[str, tuple[int | str, ...]]
-
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """`shapes` has every field. A word stands for a length that is the same wherever the word is used.
+    """Each field states its shape, as in `curves: Annotated[Array, ("plans", 101)]`.
 
-    A length is above zero unless its word ends in "?".
+    A word stands for a length that is the same wherever the word is used, and above zero unless it ends in "?".
     """
 
-    shapes: ClassVar[Shapes]
+    @classmethod
+    def shapes(cls) -> dict[str, tuple[int | str, ...]]:
+        return {field.name: get_args(field.type)[1] for field in fields(cls)}
 
     def __post_init__(self) -> None:
         lengths: dict[str, int] = {}
-        for name, wanted in self.shapes.items():
+        for name, wanted in self.shapes().items():
             array = getattr(self, name)
             is_sound = array.dtype.kind in "biuf" and array.ndim == len(wanted) and np.isfinite(array).all()
             for length, size in zip(array.shape, wanted, strict=False):

@@ -1,7 +1,7 @@
 """The earlier patients whose organ lay most like this one (the Oncospace lung study)."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,7 +12,8 @@ from ..anatomy.matched_case import TOP_TARGET
 from ..anatomy.ovh import Geometry
 from ..dosimetry.dvh import VOLUME_PERCENT
 from ..geometry.grid import Array
-from .base import Arrays, PriorPlan
+from .base import PriorPlan
+from .checked_arrays import Stored
 
 NEIGHBOURS = 20
 MOST_PEERS = 400  # of one kind in a model, so that it loads as fast however large its cohort was
@@ -68,7 +69,7 @@ class Neighbours:
 
 
 @dataclass(frozen=True, eq=False)
-class Peers:
+class SimilarPatients(Stored):
     """A row for each organ of each plan. It holds curves and overlaps, and nothing that names a patient."""
 
     keys: Array
@@ -85,24 +86,23 @@ class Peers:
 
     @classmethod
     def of(cls, plans: Sequence[PriorPlan]) -> Self:
-        columns = defaultdict(list)
+        rows = []
         for plan in plans:
             parts = plan.subject.parts
-            top = max(
-                (name for name in plan.achieved if parts[name].key == TOP_TARGET), key=lambda n: parts[n].volume_cc
-            )
+            tops = [name for name in plan.achieved if parts[name].key == TOP_TARGET]
+            top = max(tops, key=lambda name: parts[name].volume_cc)
             median = np.interp(50, VOLUME_PERCENT, plan.achieved[top])
             for name, curve in plan.achieved.items():
                 if not parts[name].is_target:
-                    row = parts[name].key, parts[name].ovh(_OVH_AT_MM), curve / median, median, plan.traits.technique
-                    for column, value in enumerate(row):
-                        columns[column].append(value)
+                    overlaps = parts[name].ovh(_OVH_AT_MM)
+                    rows.append((parts[name].key, overlaps, curve / median, median, plan.traits.technique))
+        keys, ovh, curves, medians, techniques = ([row[column] for row in rows] for column in range(5))
         return cls(
-            np.array(columns[0], str),
-            np.array(columns[1], np.float32).reshape(-1, 2),
-            np.array(columns[2], np.float32).reshape(-1, len(VOLUME_PERCENT)),
-            np.array(columns[3], np.float32),
-            np.array(columns[4], str),
+            np.array(keys, str),
+            np.array(ovh, np.float32).reshape(-1, 2),
+            np.array(curves, np.float32).reshape(-1, len(VOLUME_PERCENT)),
+            np.array(medians, np.float32),
+            np.array(techniques, str),
         )
 
     def at_most(self, count: int) -> Self:
@@ -119,10 +119,3 @@ class Peers:
         rows = np.flatnonzero(self.keys == organ.key)
         rows = rows[np.argsort(np.abs(self.ovh[rows] - organ.ovh(_OVH_AT_MM)).sum(1), kind="stable")[:count]]
         return Neighbours(self.curves[rows], self.medians[rows], self.techniques[rows]) if len(rows) else None
-
-    def arrays(self, prefix: str) -> Arrays:
-        return {f"{prefix}.{name}": array for name, array in vars(self).items()}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> Self:
-        return cls(*(arrays[f"{prefix}.{name}"] for name in cls.__dataclass_fields__))

@@ -63,9 +63,8 @@ class OrganRange(Record):
 
     @classmethod
     def of(cls, organs: Sequence[Geometry]) -> Self:
-        return cls(
-            volume_cc=span_of(o.volume_cc for o in organs), overlap_percent=span_of(map(overlap_percent, organs))
-        )
+        volumes, overlaps = [organ.volume_cc for organ in organs], map(overlap_percent, organs)
+        return cls(volume_cc=span_of(volumes), overlap_percent=span_of(overlaps))
 
     def doubts(self, organ: Geometry) -> list[str]:
         return [
@@ -88,17 +87,17 @@ class DeliveryRange(Record):
     widest_gap_deg: Span | None
 
     @classmethod
-    def of(cls, seen: Sequence[Delivery]) -> Self:
+    def of(cls, deliveries: Sequence[Delivery]) -> Self:
         def span(values: list[float]) -> Span | None:
             return span_of(values) if values else None
 
         return cls(
-            machines=tuple(sorted({each.machine for each in seen})),
-            modulations=tuple(sorted({each.modulation for each in seen})),
-            source_distance_mm=span_of(each.source_distance_mm for each in seen),
-            arc_deg=span([each.arc_deg for each in seen if not each.fixed_beams]),
-            fixed_beams=span([each.fixed_beams for each in seen if not each.arc_deg]),
-            widest_gap_deg=span([each.widest_gap_deg for each in seen if each.fixed_beams]),
+            machines=tuple(sorted({each.machine for each in deliveries})),
+            modulations=tuple(sorted({each.modulation for each in deliveries})),
+            source_distance_mm=span_of(each.source_distance_mm for each in deliveries),
+            arc_deg=span([each.arc_deg for each in deliveries if not each.fixed_beams]),
+            fixed_beams=span([each.fixed_beams for each in deliveries if not each.arc_deg]),
+            widest_gap_deg=span([each.widest_gap_deg for each in deliveries if each.fixed_beams]),
         )
 
     @classmethod
@@ -160,7 +159,7 @@ class ModelRange(Record):
             techniques=tuple(sorted({each.technique for each in traits})),
             one_sided=tuple(sorted({each.is_one_sided for each in traits})),
             has_implants=any(each.has_implant for each in traits),
-            organs={key: OrganRange.of(seen) for key, seen in sorted(organs.items())},
+            organs={key: OrganRange.of(own) for key, own in sorted(organs.items())},
             delivery=DeliveryRange.of(deliveries) if deliveries else None,
         )
 

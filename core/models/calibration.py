@@ -1,6 +1,6 @@
 """Bands, cOAR and flag thresholds, all from errors on plans that the method had not seen."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -108,14 +108,11 @@ def calibrate(
 ) -> tuple[dict[str, Calibration], dict[str, Accuracy]]:
     """By key. `POOLED` serves a structure that no plan had, and steadies those that few had."""
     outcomes: dict[str, list[_Outcome]] = defaultdict(list)
-    plan_counts: dict[str, int] = defaultdict(int)
+    plan_counts = Counter(key for plan in plans for key in {plan.subject.parts[name].key for name in plan.achieved})
     for plan, estimates in zip(plans, held_out, strict=True):
         for name, achieved in plan.achieved.items():
-            outcomes[plan.subject.parts[name].key].append(
-                _Outcome(estimates[name], achieved, plan.traits.prescription_gy)
-            )
-        for key in {plan.subject.parts[name].key for name in plan.achieved}:
-            plan_counts[key] += 1
+            key = plan.subject.parts[name].key
+            outcomes[key].append(_Outcome(estimates[name], achieved, plan.traits.prescription_gy))
     exponents = {key: rules.eud_a for key in outcomes if (rules := protocol.organs.get(key.partition("/")[0]))}
 
     errors = {

@@ -7,13 +7,13 @@ from functools import partial
 from ..anatomy.landmarks import Anatomies
 from ..anatomy.matched_case import MatchedCase, Roi
 from ..anatomy.plan_traits import Traits, traits_of
-from ..base.errors import InputError, Notice
+from ..base.errors import InputError, Notice, Remedy
 from ..base.json_model import Record
 from ..dosimetry.dose import Dose
 from ..dosimetry.dvh import Dvh
 from ..geometry.grid import Array
 from ..methods.base import Estimate, Predictor, Subject, subject_of
-from ..methods.similar_patients import NEIGHBOURS, Neighbours, Peers
+from ..methods.similar_patients import NEIGHBOURS, Neighbours, SimilarPatients
 from ..protocol.schema import ClinicalProtocol
 from .applicability import ModelRange
 from .approval import Decision, State, in_force
@@ -97,7 +97,7 @@ class Model:
     calibrations: dict[str, Calibration]
     validation: Validation
     range: ModelRange
-    peers: Peers
+    similar: SimilarPatients
     anatomies: tuple[str, ...]
     landmarks: Anatomies
     version: str  # of the priorplan that trained it; empty if its file does not say
@@ -124,7 +124,7 @@ class Model:
         make_dose = partial(self.method.dose, patient, estimates)
         dose = make_dose() if with_dose else None
         if with_dose and dose is None:
-            raise InputError(f"The method {self.method.name} predicts DVHs, not a 3D dose. Leave out --dose.")
+            raise InputError(f"The method {self.method.name} predicts DVHs, not a 3D dose. ", Remedy("curves_only"))
 
         own = {organ: self._organ_doubts(subject, organ.whole) for organ in patient.organs}
         by_part = {part: own[organ] for organ in patient.organs for part in organ.parts}
@@ -137,7 +137,7 @@ class Model:
                 patient.voxels(part).volume_cc,
                 calibration_for(part.key, self.calibrations),
                 (*outside, *assumed),
-                self.peers.nearest(subject.parts[part.name], int(self.options.get("neighbours", NEIGHBOURS))),
+                self.similar.nearest(subject.parts[part.name], int(self.options.get("neighbours", NEIGHBOURS))),
             )
         concerned = [(", ".join(part.whole.name for part in (*patient.organs, *patient.levels)), doubts)]
         concerned += [(organ.whole.name, found) for organ, found in own.items()]
@@ -157,22 +157,19 @@ class Model:
         trained, differences = self.range, []
         if patient.case.radiation != "photon":
             differences.append(f"{patient.case.radiation} (the model is for photon beams, and used default ones)")
-        if traits.regime not in trained.regimes or patient.schedule not in map(
-            self.protocol.schedule_for, trained.fractions
-        ):
-            seen = f"{' and '.join(trained.regimes)} in {', '.join(map(str, trained.fractions))} fractions"
-            differences.append(f"{traits.fractions} fractions of {traits.fraction_gy:.3g} Gy (trained on {seen})")
+        schedules = map(self.protocol.schedule_for, trained.fractions)
+        if traits.regime not in trained.regimes or patient.schedule not in schedules:
+            known = f"{' and '.join(trained.regimes)} in {', '.join(map(str, trained.fractions))} fractions"
+            differences.append(f"{traits.fractions} fractions of {traits.fraction_gy:.3g} Gy (trained on {known})")
         if differences and not is_allowed:
-            raise InputError(
-                f"The plan has another regime than the model: {'; '.join(differences)}. "
-                "Use a model for this regime or, knowing that its numbers may not hold, --any-regime."
-            )
+            text = f"The plan has another regime than the model: {'; '.join(differences)}. Use a model for this regime"
+            raise InputError(text, Remedy("regime"), ".")
         return differences
 
     def _organ_doubts(self, subject: Subject, part: Roi) -> list[str]:
-        seen = self.range.organs.get(part.key)
+        trained = self.range.organs.get(part.key)
         is_learned = calibration_for(part.key, self.calibrations).plans >= FEWEST_PLANS
-        return seen.doubts(subject.parts[part.name]) if seen and is_learned else []
+        return trained.doubts(subject.parts[part.name]) if trained and is_learned else []
 
     def _caveats(self, was_trained_on: bool) -> Iterator[Notice]:
         if was_trained_on:

@@ -18,7 +18,7 @@ from ..base.errors import InputError
 from ..base.input_limits import require_within
 from ..base.json_model import Record
 from ..methods.registry import method_named
-from ..methods.similar_patients import Peers
+from ..methods.similar_patients import SimilarPatients
 from ..protocol.schema import ClinicalProtocol
 from .applicability import ModelRange
 from .approval import Decision, in_force
@@ -30,7 +30,7 @@ from .selection import ModelCard
 from .training import Learner
 
 FORMAT = 2
-_MANIFEST, _DECISIONS, _REFERENCE, _PEERS = "model.json", "decisions.json", "reference", "similar"
+_MANIFEST, _DECISIONS, _REFERENCE, _SIMILAR = "model.json", "decisions.json", "reference", "similar"
 _LANDMARKS = "landmarks"
 _DECISION_LIST = TypeAdapter(tuple[Decision, ...])
 _DIGEST_BYTES = 64
@@ -70,7 +70,7 @@ def encode_model(model: Model) -> bytes:
         _DECISIONS: _DECISION_LIST.dump_json(model.decisions),
     }
     reference = {_REFERENCE: reference_curves(model.method, model.protocol)}
-    arrays = model.method.arrays() | model.peers.arrays(_PEERS) | model.landmarks.arrays(_LANDMARKS) | reference
+    arrays = model.method.arrays() | model.similar.arrays(_SIMILAR) | model.landmarks.arrays(_LANDMARKS) | reference
     for name, array in arrays.items():
         buffer = BytesIO()
         np.save(buffer, array, allow_pickle=False)
@@ -142,7 +142,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"Model {path}: {error}") from error
+        raise InputError(f"Model {path}: ", error.message) from error
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Model {path} cannot be read: {error.strerror}.") from error
     except Exception as error:  # zipfile, zlib, json, numpy and pydantic each have their own
@@ -188,7 +188,7 @@ def _decode(members: dict[str, bytes]) -> Model:
         manifest.calibrations,
         manifest.validation,
         manifest.range,
-        Peers.from_arrays(arrays, _PEERS),
+        SimilarPatients.from_arrays(arrays, _SIMILAR),
         manifest.anatomies,
         Anatomies.from_arrays(arrays, _LANDMARKS) if manifest.format > 1 else Anatomies.of([]),
         manifest.version,

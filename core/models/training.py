@@ -13,7 +13,7 @@ from ..anatomy.whole_course import require_whole_course
 from ..base.errors import InputError, Notice
 from ..dosimetry.dvh import dvh_on_grid
 from ..methods.base import Method, PriorPlan, Progress, subject_of
-from ..methods.similar_patients import MOST_PEERS, Peers
+from ..methods.similar_patients import MOST_PEERS, SimilarPatients
 from ..plan.case import PlannedDose
 from ..protocol.schema import ClinicalProtocol
 from .applicability import ModelRange
@@ -113,27 +113,23 @@ def train_model(
     refined = Counter(plan.subject.parts[name].key for plan, names in zip(plans, poor, strict=True) for name in names)
     if refined:
         plans = [_without(*pair) for pair in zip(plans, poor, strict=True)]
-        fitted, held_out = learner.method.fit(
-            plans,
-            folds,
-            learner.options,
-            lambda _, done, total: progress("Training without the poor plans", done, total),
-        )
+        stage = "Training without the poor plans"
+        fitted, held_out = learner.method.fit(plans, folds, learner.options, lambda _, *steps: progress(stage, *steps))
     calibrations, accuracy = calibrate(plans, held_out, protocol)
     validation = Validation(
         plans=len(plans), patients=max(patients) + 1, folds=FOLDS, structures=accuracy, refined=dict(refined)
     )
     anatomies = tuple(sorted({plan.traits.anatomy for plan in plans}))
-    peers = Peers.of(plans).at_most(MOST_PEERS)
-    seen, landmarks = ModelRange.of(plans), Anatomies.of([plan.traits.landmarks for plan in plans])
+    similar = SimilarPatients.of(plans).at_most(MOST_PEERS)
+    ranges, landmarks = ModelRange.of(plans), Anatomies.of([plan.traits.landmarks for plan in plans])
     return Model(
         protocol,
         fitted,
         learner.options,
         calibrations,
         validation,
-        seen,
-        peers,
+        ranges,
+        similar,
         anatomies,
         landmarks,
         version("priorplan"),

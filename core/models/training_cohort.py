@@ -70,7 +70,7 @@ def patients_of(plans: Sequence[PriorPlan]) -> list[int]:
 
     One patient has one ID, or the same anatomy under two: a library and its exports, or two anonymizations.
     """
-    from scipy.cluster.hierarchy import DisjointSet
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and only training needs it
 
     groups, first = DisjointSet(range(len(plans))), {}
     anatomies = Anatomies.of([plan.traits.landmarks for plan in plans])

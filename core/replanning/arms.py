@@ -46,16 +46,18 @@ class Arm:
 
     @property
     def name(self) -> str:
-        return self.kind + f"-{self.alpha or 0:g}" * bool(self.alpha) + f"-x{self.weight:g}" * (self.weight != 1)
+        return (
+            self.kind + (f"-{self.alpha:g}" if self.alpha else "") + (f"-x{self.weight:g}" if self.weight != 1 else "")
+        )
 
     @property
     def rounds(self) -> int:
         """'improved' is 'predicted' with further rounds."""
         return 3 if self.kind == "improved" else 0
 
-    def objectives(self, forecast: PlanProposal) -> tuple[Objective, ...]:
-        patient, organs = forecast.patient, []
-        prediction = _library_median(forecast) if self.kind == "median" else forecast.prediction
+    def objectives(self, proposal: PlanProposal) -> tuple[Objective, ...]:
+        patient, organs = proposal.patient, []
+        prediction = _library_median(proposal) if self.kind == "median" else proposal.prediction
         for organ in patient.organs:
             if self.kind == "fixed":
                 organs += tightened_goals(patient, organ, self.alpha or 1)
@@ -65,13 +67,15 @@ class Arm:
         return (*target_objectives(patient), *weighted)
 
 
-def _library_median(forecast: PlanProposal) -> Prediction:
+def _library_median(proposal: PlanProposal) -> Prediction:
     """For each organ the median curve of the training plans, which knows nothing of this patient's anatomy."""
-    peers, dvhs = forecast.model.peers, dict(forecast.prediction.dvhs)
-    for part in (part for organ in forecast.patient.organs for part in organ.parts):
-        own, rows = dvhs[part], peers.keys == part.key
+    similar, dvhs = proposal.model.similar, dict(proposal.prediction.dvhs)
+    for part in (part for organ in proposal.patient.organs for part in organ.parts):
+        own, rows = dvhs[part], similar.keys == part.key
         if rows.any():
-            curve = np.median(peers.curves[rows] * peers.medians[rows, None], axis=0) * forecast.patient.prescription_gy
+            curve = (
+                np.median(similar.curves[rows] * similar.medians[rows, None], axis=0) * proposal.patient.prescription_gy
+            )
             uncorrected = own.calibration.model_copy(update={"c_oar": dict.fromkeys(MEASURES, 1.0)})
             dvhs[part] = replace(own, estimate=Estimate(curve, own.estimate.spread), calibration=uncorrected)
     return Prediction(dvhs)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..anatomy.matched_case import MatchedCase, Organ
-from ..base.errors import InputError, Notice
+from ..base.errors import InputError, Message, Notice
 from ..dose_engine.engine import Engine
 from ..dosimetry.dose import Dose
 from ..dosimetry.dvh import dvh_on_grid
@@ -49,13 +49,13 @@ def _coverage(patient: MatchedCase, dose: Dose) -> Array:
 
 
 def with_second_model(
-    forecast: PlanProposal, second: Model, takes_lower: bool, any_regime: bool = False
+    proposal: PlanProposal, second: Model, takes_lower: bool, any_regime: bool = False
 ) -> PlanProposal:
-    """Notes both predictions of each organ. With `takes_lower`, the one with the lower EUD becomes the forecast's."""
-    patient = forecast.patient
+    """Notes both predictions of each organ. With `takes_lower`, the one with the lower EUD becomes the proposal's."""
+    patient = proposal.patient
     if patient.protocol.learned_settings != second.protocol.learned_settings:
         raise InputError("The two models have different protocols. Train the Pareto model with the other's protocol.")
-    other, dvhs, notices = second.predict(patient, any_regime=any_regime), dict(forecast.prediction.dvhs), []
+    other, dvhs, notices = second.predict(patient, any_regime=any_regime), dict(proposal.prediction.dvhs), []
     for organ in patient.spared_organs:
         if not (organ.optimized and dvhs[organ.optimized].is_learned and other.dvhs[organ.optimized].is_learned):
             continue
@@ -66,15 +66,15 @@ def with_second_model(
             text += ", whose prediction is used"
         notices.append(Notice(f"{text}."))
     notices.append(Notice(f"The Pareto model is {second.checksum[:12]}; its state is: {second.state}."))
-    warnings = [Notice(f"Pareto model: {each.text}", True) for each in other.notices if each.serious]
-    prediction = replace(forecast.prediction, dvhs=dvhs)
-    objectives = objectives_for(patient, prediction) if takes_lower else forecast.objectives
+    warnings = [Notice(Message("Pareto model: ", each.text), True) for each in other.notices if each.serious]
+    prediction = replace(proposal.prediction, dvhs=dvhs)
+    objectives = objectives_for(patient, prediction) if takes_lower else proposal.objectives
     return replace(
-        forecast,
+        proposal,
         prediction=prediction,
         objectives=objectives,
         lower_by=second if takes_lower else None,
-        notices=(*warnings, *forecast.notices, *notices),
+        notices=(*warnings, *proposal.notices, *notices),
     )
 
 

@@ -46,7 +46,7 @@ class _Plan:
     """`check` is of the dose as normalized, so that plans compare alike where that step is left to the planner."""
 
     round: int
-    forecast: PlanProposal
+    proposal: PlanProposal
     check: Check
     coverage_gy: Array
     notices: tuple[Notice, ...]
@@ -54,7 +54,7 @@ class _Plan:
     @property
     def organ_gy(self) -> float:
         """Mean dose and EUD, averaged over the organs by the weights of their priorities."""
-        patient, doses, weights = self.forecast.patient, [], []
+        patient, doses, weights = self.proposal.patient, [], []
         for organ in patient.spared_organs:
             if (dvh := self.check.dvhs[organ.whole]).is_known:
                 doses.append((dvh.eud_gy(1) + dvh.eud_gy(organ.rules.eud_a)) / 2)
@@ -63,13 +63,13 @@ class _Plan:
 
     def faults(self, first: "_Plan") -> _Faults:
         """Coverage is held to the first plan's and to the check's. A target may get as hot as the clinic's plans."""
-        patient, organs = self.forecast.patient, self.check.organs
+        patient, organs = self.proposal.patient, self.check.organs
         step_gy, points = _TOLERANCE * patient.prescription_gy, [p for own in self.check.targets for p in own.coverage]
         lacking_gy = float((first.coverage_gy - step_gy - self.coverage_gy).clip(0).sum())
         lacking_gy += sum(point.least_gy - point.planned_gy for point in points if point.is_low)
         top = patient.levels[0].whole
         hot_gy, earlier_gy = (float(each.check.dvhs[top].dose_at(2)) for each in (self, first))
-        usual_gy = float(np.interp(2, VOLUME_PERCENT, self.forecast.prediction.dvhs[top].upper_gy))
+        usual_gy = float(np.interp(2, VOLUME_PERCENT, self.proposal.prediction.dvhs[top].upper_gy))
         return _Faults(
             sum(len(result.broken_limits) for result in organs),
             ceil(lacking_gy / step_gy),
@@ -89,22 +89,22 @@ class _Plan:
 
 
 def improve(
-    system: PlanningSystem, forecast: PlanProposal, rounds: int, write: Write | None = None
+    system: PlanningSystem, proposal: PlanProposal, rounds: int, write: Write | None = None
 ) -> tuple[PlanProposal, tuple[Notice, ...]]:
-    """Optimizes with the forecast's objectives, which are written already, then for up to `rounds` rounds more.
+    """Optimizes with the proposal's objectives, which are written already, then for up to `rounds` rounds more.
 
     Returns the objectives that the plan is left with. Going back to an earlier plan takes one more optimization.
     """
     if not 0 <= rounds <= MOST_ROUNDS:
         raise InputError(f"A plan is improved for at most {MOST_ROUNDS} rounds.")
     if not rounds:
-        return forecast, workflow.optimize(system, forecast.patient)
+        return proposal, workflow.optimize(system, proposal.patient)
 
     def optimize() -> tuple[Notice, ...]:
         # Going back to a round gives its plan again only if no round builds on the one before.
         if isinstance(system, Resuming):
             system.start_afresh()
-        return workflow.optimize(system, forecast.patient)
+        return workflow.optimize(system, proposal.patient)
 
     def plan(number: int, wanted: PlanProposal, purpose: str) -> _Plan:
         try:
@@ -112,44 +112,44 @@ def improve(
             return _judged(system, number, wanted, (*told, *optimize()))
         except InputError as error:
             text = f"Improving stopped ({purpose}), so the dose may not be the best plan's, nor fit the objectives"
-            raise ImprovingStopped(f"{text}. {error}") from error
+            raise ImprovingStopped(f"{text}. ", error.message) from error
 
     notices = optimize()
-    first = best = last = _judged(system, 0, forecast, notices)
+    first = best = last = _judged(system, 0, proposal, notices)
     if not first.check.is_complete:
-        return forecast, (*notices, Notice("The plan was not improved, since its check is incomplete.", True))
-    while last.round < rounds and (objectives := _next_objectives(last, first)) != last.forecast.objectives:
-        last = plan(last.round + 1, replace(forecast, objectives=objectives), f"round {last.round + 1}")
+        return proposal, (*notices, Notice("The plan was not improved, since its check is incomplete.", True))
+    while last.round < rounds and (objectives := _next_objectives(last, first)) != last.proposal.objectives:
+        last = plan(last.round + 1, replace(proposal, objectives=objectives), f"round {last.round + 1}")
         best = last if last.beats(best, first) else best
     kept, name = last, f"round {best.round}" if best.round else "the first plan"
     if best is not last:
-        kept = plan(best.round, best.forecast, f"going back to {name}")
+        kept = plan(best.round, best.proposal, f"going back to {name}")
     text = f"Further rounds: {last.round}. Kept {name}"
     if best is not first:
         text += f"; the organs' dose changed by {kept.organ_gy - first.organ_gy:+.1f} Gy on average"
     told = [*kept.notices, Notice(f"{text}.")]
     if best.beats(kept, first):
         told.append(Notice(f"Optimizing again with the objectives of {name} gave a worse plan than before.", True))
-    return kept.forecast, tuple(told)
+    return kept.proposal, tuple(told)
 
 
-def _judged(system: PlanningSystem, number: int, forecast: PlanProposal, notices: tuple[Notice, ...]) -> _Plan:
+def _judged(system: PlanningSystem, number: int, proposal: PlanProposal, notices: tuple[Notice, ...]) -> _Plan:
     system.read_again()
-    if system.read_case().structures != forecast.patient.case.structures:
+    if system.read_case().structures != proposal.patient.case.structures:
         raise ImprovingStopped("The plan was changed while it was optimized. Read it again.")
-    patient = forecast.patient
+    patient = proposal.patient
     planned = normalized(patient, workflow.dose_of(system, patient))
-    check = check_dose(patient, forecast.prediction, planned)
-    return _Plan(number, forecast, check, coverage_gy(patient, planned.dose), notices)
+    check = check_dose(patient, proposal.prediction, planned)
+    return _Plan(number, proposal, check, coverage_gy(patient, planned.dose), notices)
 
 
 def _next_objectives(plan: _Plan, first: _Plan) -> tuple[Objective, ...]:
     """Organs are only asked for more once the limits and targets are in order. No objective gets looser."""
-    faults, patient = plan.faults(first), plan.forecast.patient
+    faults, patient = plan.faults(first), plan.proposal.patient
     broken = {goal.structure for result in plan.check.organs for goal in result.broken_limits}
     flagged = {result.organ.optimized for result in plan.check.organs if result.is_flagged}
     parts = {part.region: part for organ in patient.organs for part in organ.parts}
-    in_targets = {item.region for item in plan.forecast.objectives if item.asks_for_dose}
+    in_targets = {item.region for item in plan.proposal.objectives if item.asks_for_dose}
 
     def changed(item: Objective) -> Objective:
         part = parts.get(item.region)
@@ -168,7 +168,7 @@ def _next_objectives(plan: _Plan, first: _Plan) -> tuple[Objective, ...]:
         source = f"tightened in round {plan.round + 1} from {item.dose_gy:.2f} Gy, where {reached_gy:.2f} was reached"
         return replace(item, dose_gy=dose_gy, alpha=alpha, source=source, limited_by=None)
 
-    return tuple(map(changed, plan.forecast.objectives))
+    return tuple(map(changed, plan.proposal.objectives))
 
 
 def _firmer(objective: Objective, factor: float = _FIRMER) -> Objective:

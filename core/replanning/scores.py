@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..anatomy.matched_case import MatchedCase
+from ..anatomy.matched_case import MatchedCase, Roi
 from ..base.json_model import Record
 from ..dosimetry.dose import Dose
 from ..dosimetry.dvh import dvh_fine, dvh_on_grid
@@ -36,28 +36,26 @@ class Scores(Record):
     tissue_gy: float | None = None  # the hottest cc outside the targets, where hard sparing drives the dose
 
     @classmethod
-    def of(cls, forecast: PlanProposal, planned: PlannedDose) -> Self:
-        patient = forecast.patient
-        check = check_dose(patient, forecast.prediction, planned)
-        levels = {label: (level, TARGET_METRICS) for label, level in patient.labelled_levels.items()}
+    def of(cls, proposal: PlanProposal, planned: PlannedDose) -> Self:
+        patient = proposal.patient
+        check = check_dose(patient, proposal.prediction, planned)
+
+        def values(part: Roi, *metrics: str) -> dict[str, float]:
+            return {text: gy for text in metrics if (gy := parse_metric(text).of(check.dvhs[part])) is not None}
+
+        targets = {label: values(level.whole, *TARGET_METRICS) for label, level in patient.labelled_levels.items()}
         organs = {
-            organ.slot: (organ, dict.fromkeys((MEAN, NEAR_MAXIMUM, f"EUD{organ.rules.eud_a:g}[Gy]")))
+            organ.slot: values(organ.whole, MEAN, NEAR_MAXIMUM, f"EUD{organ.rules.eud_a:g}[Gy]")
             for organ in patient.spared_organs
         }
-        tables: list[Table] = [{}, {}]
-        for table, wanted in zip(tables, (levels, organs), strict=True):
-            for label, (owner, metrics) in wanted.items():
-                values = {text: parse_metric(text).of(check.dvhs[owner.whole]) for text in metrics}
-                if known := {text: value for text, value in values.items() if value is not None}:
-                    table[label] = known
         target_goals, organ_goals = (
             tuple(goal.is_met for result in results for goal in result.goals if goal.is_met is not None)
             for results in (check.targets, check.organs)
         )
         coverage = [check.dvhs[level.whole].dose_at(95) / level.prescription_gy for level in patient.levels]
         return cls(
-            targets=tables[0],
-            organs=tables[1],
+            targets={label: known for label, known in targets.items() if known},
+            organs={slot: known for slot, known in organs.items() if known},
             coverage=float(np.mean(coverage)),
             target_goals=target_goals,
             organ_goals=organ_goals,

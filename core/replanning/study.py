@@ -69,7 +69,7 @@ class Study:
 
 def study_of(cases: Sequence[Studied], arms: Sequence[str]) -> Study:
     """Cases without a plan of their own are left out of the reference's figures only."""
-    arms = [*arms, *[REFERENCE] * any(REFERENCE in case.plans for case in cases)]
+    arms = [*arms, REFERENCE] if any(REFERENCE in case.plans for case in cases) else arms
     return Study([_summary(arm, cases) for arm in arms], [_duel(*pair, cases) for pair in combinations(arms, 2)], cases)
 
 

@@ -112,7 +112,7 @@ def test_trees_cannot_be_made_to_loop_or_read_out_of_bounds(members, load, name,
     array = np.load(io.BytesIO(members[f"voxel.{name}.npy"]))
     array[place % len(array)] = value % (np.iinfo(array.dtype).max + 1)
     try:
-        trees = load(seal(members | {f"voxel.{name}.npy": as_npy(array)})).method.committee.trees
+        trees = load(seal(members | {f"voxel.{name}.npy": as_npy(array)})).method.ensemble.trees
         inner = np.flatnonzero(trees.left)
         assert (trees.left[inner] > inner).all() and max(trees.left.max() + 1, trees.roots.max()) < len(trees.left)
     except InputError as error:

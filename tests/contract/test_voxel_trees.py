@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 import pytest
 from pytest import approx
-from small_libraries import fit, fitted, library, phantom, prior_plan, shelved
+from small_libraries import fit, fitted, library, on_disk, phantom, prior_plan
 
 from priorplan.core.dose_engine.beam_model import BeamModel
 from priorplan.core.methods.voxel_trees import quick_plans
@@ -21,14 +21,14 @@ NAME = VoxelTrees.name
 
 
 def test_a_networks_gradients_are_those_of_its_output():
-    committee, random = fitted(NAME)[0].committee, np.random.default_rng(0)
-    seen, network = TrainingSample.of(prior_plan(NAME, 0)).seen, committee.networks[0]
-    voxels, beamlets = committee.voxel_scale(seen.rows), committee.beamlet_scale(seen.beamlets)
+    ensemble, random = fitted(NAME)[0].ensemble, np.random.default_rng(0)
+    batch, network = TrainingSample.of(prior_plan(NAME, 0)).batch, ensemble.networks[0]
+    voxels, beamlets = ensemble.voxel_scale(batch.rows), ensemble.beamlet_scale(batch.beamlets)
 
     def through(network):
-        return Pass(BeamletPass(network, beamlets), voxels, seen.rays)
+        return Pass(BeamletPass(network, beamlets), voxels, batch.rays)
 
-    weights = random.uniform(0, 1, len(seen.rows)).astype(np.float32)
+    weights = random.uniform(0, 1, len(batch.rows)).astype(np.float32)
     gradients = through(network).gradients(weights)
     assert set(gradients) == set(vars(network))
     for name, gradient in gradients.items():
@@ -40,7 +40,7 @@ def test_a_networks_gradients_are_those_of_its_output():
 
 
 def test_a_value_far_beyond_the_library_is_held_near_it():
-    scale, rows = fitted(NAME)[0].committee.voxel_scale, prior_plan(NAME, 0).subject.own["rows"]
+    scale, rows = fitted(NAME)[0].ensemble.voxel_scale, prior_plan(NAME, 0).subject.own["rows"]
     assert np.abs(scale(np.full_like(rows, 6e4))).max() <= 6.001
     with pytest.raises(ValueError, match="other features"):
         scale(rows[:, 1:])
@@ -68,7 +68,7 @@ def test_rounding_does_not_lead_to_other_quick_plans(monkeypatch):
 def test_the_model_is_the_same_on_any_number_of_cores_and_from_plans_on_disk(monkeypatch):
     usual = fitted(NAME)[0].arrays()
     monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
-    np.testing.assert_equal(fit(NAME, shelved(library(NAME)))[0].arrays(), usual)
+    np.testing.assert_equal(fit(NAME, on_disk(library(NAME)))[0].arrays(), usual)
 
 
 def test_a_larger_library_keeps_fewer_rows_of_each_plan():
@@ -79,6 +79,6 @@ def test_a_larger_library_keeps_fewer_rows_of_each_plan():
 
     thin = as_one_of(1000, plan, VoxelTrees)
     whole, part = (TrainingSample.of(each) for each in (plan, thin))
-    assert np.array_equal(part.labels[part.taught], whole.labels[whole.taught[: len(part.taught)]])
+    assert np.array_equal(part.labels[part.fit_rows], whole.labels[whole.fit_rows[: len(part.fit_rows)]])
     for name, estimate in method.estimate(thin.subject).items():
         assert np.abs(estimate.curve - method.estimate(plan.subject)[name].curve).mean() < 0.01

@@ -65,6 +65,6 @@ def fitted(name):
     return fit(name, library(name))
 
 
-def shelved(plans):
+def on_disk(plans):
     shelf = Shelf(room=0)
     return [replace(plan, subject=replace(plan.subject, own=shelf.keep(plan.subject.own))) for plan in plans]

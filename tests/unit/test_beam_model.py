@@ -59,7 +59,7 @@ def open_field():
         block("field", (-45, 0, -45), 5, (19, 1, 19)),
     )
     model = BeamModel([Beam((0, 0, 0), 0)], tank, field, BeamSettings(aperture_margin_mm=0))
-    return lambda points: model.doses([model.aperture.astype(np.float32)], np.array(points, float))[0]
+    return lambda points: PointDose(model, np.array(points, float)).forward(np.ones(model.aperture.sum()))
 
 
 def test_depth_dose_is_that_of_a_6_mv_beam(open_field):

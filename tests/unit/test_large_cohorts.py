@@ -7,11 +7,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from pytest import approx
-from small_libraries import FOLDS, fitted, library, prior_plan, shelved
+from small_libraries import FOLDS, fitted, library, on_disk, prior_plan
 
 from priorplan.core.commissioning.library_review import spans_of_the_others
 from priorplan.core.dosimetry.dvh import VOLUME_PERCENT
-from priorplan.core.methods.similar_patients import Peers
+from priorplan.core.methods.similar_patients import SimilarPatients
 from priorplan.core.methods.voxel_trees.method import VoxelTrees
 from priorplan.core.methods.voxel_trees.samples import TrainingSample
 from priorplan.core.models.subsampling import as_one_of
@@ -19,16 +19,16 @@ from priorplan.plugin.runtime import console
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="this system does not list open files")
-def test_lessons_from_plans_on_disk_hold_neither_memory_nor_files():
+def test_samples_from_plans_on_disk_hold_neither_memory_nor_files():
     plans = library(VoxelTrees.name)
     open_files = len(os.listdir("/dev/fd"))
     tracemalloc.start()
-    lessons = [TrainingSample.of(plan) for plan in shelved(plans)]
+    samples = [TrainingSample.of(plan) for plan in on_disk(plans)]
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 0.2 * sum(plan.subject.own["rows"].nbytes for plan in plans)
     assert len(os.listdir("/dev/fd")) <= open_files + 1
-    assert np.array_equal(lessons[-1].seen.spots, plans[-1].subject.own["spots"])
+    assert np.array_equal(samples[-1].batch.spots, plans[-1].subject.own["spots"])
 
 
 def test_thinned_geometry_keeps_its_overlaps_and_predictions():
@@ -41,11 +41,13 @@ def test_thinned_geometry_keeps_its_overlaps_and_predictions():
         assert np.abs(estimate.curve - whole[name].curve).mean() < 0.005
 
 
-def test_a_model_keeps_peers_of_every_kind_over_all_overlaps():
+def test_a_model_keeps_similar_patients_of_every_kind_over_all_overlaps():
     keys, overlaps = np.array(["common"] * 1000 + ["rare"] * 3), np.random.default_rng(0).permutation(1003)
-    peers = Peers(keys, np.c_[overlaps, overlaps], np.zeros((1003, len(VOLUME_PERCENT))), overlaps, keys).at_most(100)
-    kept = np.sort(peers.ovh[peers.keys == "common", 0])
-    assert (len(kept), sum(peers.keys == "rare")) == (100, 3) and np.array_equal(peers.medians, peers.ovh[:, 0])
+    similar = SimilarPatients(
+        keys, np.c_[overlaps, overlaps], np.zeros((1003, len(VOLUME_PERCENT))), overlaps, keys
+    ).at_most(100)
+    kept = np.sort(similar.ovh[similar.keys == "common", 0])
+    assert (len(kept), sum(similar.keys == "rare")) == (100, 3) and np.array_equal(similar.medians, similar.ovh[:, 0])
     assert (kept[0], kept[-1]) == (overlaps[:1000].min(), overlaps[:1000].max()) and np.diff(kept).max() < 15
 
 

@@ -15,9 +15,9 @@ from priorplan.core.anatomy.plan_traits import Traits
 from priorplan.core.base.errors import InputError
 from priorplan.core.dosimetry.dvh import VOLUME_PERCENT
 from priorplan.core.methods.base import PriorPlan, Subject, no_progress
+from priorplan.core.methods.published.beam_gru import SingleBeamSettings
 from priorplan.core.methods.published.dose_at_distance import DoseAtDistance
 from priorplan.core.methods.published.gru_network import LAYERS, run_network
-from priorplan.core.methods.published.single_beams import SingleBeamSettings
 from priorplan.core.methods.registry import METHODS
 from priorplan.core.models.training import Learner
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ...anatomy.ovh import Geometry
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes, Stored
+from ..checked_arrays import Stored
 
 BIN_MM = 0.5
 _SMOOTHING_MM = 1.0
@@ -23,17 +23,12 @@ class DoseAtDistance(Stored):
     Each is tabulated over the range seen and no farther. All are empty if no voxel with a dose lay in field.
     """
 
-    shapes: ClassVar[Shapes] = {
-        **dict.fromkeys(("distance_mm", "mean", "sd"), ("distances?",)),
-        **dict.fromkeys(("slice_mm", "slice_mean", "slice_sd"), ("slices?",)),
-    }
-
-    distance_mm: Array
-    mean: Array
-    sd: Array
-    slice_mm: Array
-    slice_mean: Array
-    slice_sd: Array
+    distance_mm: Annotated[Array, ("distances?",)]
+    mean: Annotated[Array, ("distances?",)]
+    sd: Annotated[Array, ("distances?",)]
+    slice_mm: Annotated[Array, ("slices?",)]
+    slice_mean: Annotated[Array, ("slices?",)]
+    slice_sd: Annotated[Array, ("slices?",)]
 
     def __post_init__(self) -> None:
         super().__post_init__()

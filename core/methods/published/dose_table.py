@@ -3,13 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from ...anatomy.ovh import Geometry
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes
 from ..curve_tools import Samples
 from .levels import Governed, per_governing_level
 from .organ_models import DistanceModel, Options, VoxelModel
@@ -21,7 +20,7 @@ _CENTRES_MM = np.r_[-30:40, 40 * 1.04 ** np.arange(60)]
 _EDGES_MM = (_CENTRES_MM[1:] + _CENTRES_MM[:-1]) / 2
 _BINS_BEYOND_SEEN = 2
 
-TableLesson = tuple[Array, Array]  # each voxel's cell of the histogram, and its cc
+TableSample = tuple[Array, Array]  # each voxel's cell of the histogram, and its cc
 
 
 def _bin_of(distance_mm: Array) -> Array:
@@ -42,10 +41,8 @@ def quantiles_of(histograms: Array, shares: Array) -> Array:
 class DoseTable(DistanceModel):
     """A row of equally likely `doses` for each bin from the `first` that was seen to the last."""
 
-    shapes: ClassVar[Shapes] = {"first": (), "doses": ("bins", len(QUANTILES))}
-
-    first: Array
-    doses: Array
+    first: Annotated[Array, ()]
+    doses: Annotated[Array, ("bins", len(QUANTILES))]
 
     @staticmethod
     @abstractmethod
@@ -53,7 +50,7 @@ class DoseTable(DistanceModel):
         """The rows of `doses`, from each bin's cc at every multiple of `DOSE_STEP` and its number of voxels."""
 
     @classmethod
-    def lesson_from(cls, geometry: Geometry, level_doses: Array) -> TableLesson:
+    def sample_from(cls, geometry: Geometry, level_doses: Array) -> TableSample:
         single = per_governing_level(geometry, level_doses)
         known = np.isfinite(single.dose)
         steps = np.rint(single.dose[known].clip(0) / DOSE_STEP).astype(int)
@@ -61,8 +58,8 @@ class DoseTable(DistanceModel):
         return cells, single.share[known].astype(float) * single.volume_cc
 
     @classmethod
-    def learn(cls, lessons: Sequence[TableLesson], options: Options) -> Self:
-        cells, cc = map(np.concatenate, zip(*lessons, strict=True))
+    def learn(cls, samples: Sequence[TableSample], options: Options) -> Self:
+        cells, cc = map(np.concatenate, zip(*samples, strict=True))
         bins = len(_CENTRES_MM)
         size = (cells.max() // bins + 1) * bins
         histograms, counts = (np.bincount(cells, weights, size).reshape(-1, bins).T for weights in (cc, None))
@@ -76,7 +73,7 @@ class DoseTable(DistanceModel):
         row = _bin_of(voxels.distance_mm) - self.first
         return (row >= -_BINS_BEYOND_SEEN) & (row < len(self.doses) + _BINS_BEYOND_SEEN)
 
-    def samples(self, voxels: Governed) -> Samples:
+    def dose_samples(self, voxels: Governed) -> Samples:
         """The bins, mixed by the share of the voxels in each."""
         level_doses, level = np.unique(voxels.level_dose, return_inverse=True)
         shares = np.bincount(level * len(self.doses) + self._rows(voxels), voxels.share)
@@ -90,7 +87,7 @@ class DoseTable(DistanceModel):
 
 @dataclass(frozen=True, eq=False)
 class MedianTable(DoseTable, VoxelModel):
-    shapes: ClassVar[Shapes] = {"first": (), "doses": ("bins", 1)}
+    doses: Annotated[Array, ("bins", 1)]
 
     @staticmethod
     def summarize(histograms: Array, voxels: Array) -> Array:
@@ -99,7 +96,7 @@ class MedianTable(DoseTable, VoxelModel):
     def voxel_doses(self, voxels: Governed) -> Array:
         return self.doses[self._rows(voxels), 0] * voxels.level_dose
 
-    def samples(self, voxels: Governed) -> Samples:
+    def dose_samples(self, voxels: Governed) -> Samples:
         return self.voxel_doses(voxels), voxels.share
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ...base.compiling import compiled
 from ...base.errors import InputError
 from ...geometry.grid import Array
-from .single_beams import BEAMS
 
+BEAMS = 9
 LAYERS = tuple(pairwise((BEAMS, 18, 9, 1)))  # inputs and hidden units
 _SIZES = [3 * units * length for inputs, units in LAYERS for length in (inputs, units, 1, 1)]
 WEIGHTS = sum(_SIZES)  # in one row, in the order of torch's parameters

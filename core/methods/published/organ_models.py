@@ -1,4 +1,4 @@
-"""What the published methods learn for one kind of structure. `by_kind` does the rest."""
+"""What the published methods learn for one kind of structure. `per_organ` does the rest."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from ..checked_arrays import Stored
 from ..curve_tools import Samples, curve_of, section
 from .levels import Governed
 
-FEWEST_LESSONS = 3
+FEWEST_SAMPLES = 3
 Options = Mapping[str, str]
 
 
@@ -68,16 +68,16 @@ class Guess:
 
 @dataclass(frozen=True, eq=False)
 class KindModel(Stored, ABC):
-    """A lesson is what one example teaches. It is worked out once, however many folds there are."""
+    """A sample is what one example teaches. It is worked out once, however many folds there are."""
 
     @classmethod
     @abstractmethod
-    def lesson(cls, example: Example, options: Options) -> Any:
+    def training_sample(cls, example: Example, options: Options) -> Any:
         """None if the example teaches nothing."""
 
     @classmethod
     @abstractmethod
-    def learn(cls, lessons: Sequence[Any], options: Options) -> Self: ...
+    def learn(cls, samples: Sequence[Any], options: Options) -> Self: ...
 
     @abstractmethod
     def guess(self, part: Located, tissue: "DistanceModel") -> Guess:
@@ -90,21 +90,21 @@ class DistanceModel(KindModel):
 
     @classmethod
     @abstractmethod
-    def lesson_from(cls, geometry: Geometry, level_doses: Array) -> Any: ...
+    def sample_from(cls, geometry: Geometry, level_doses: Array) -> Any: ...
 
     @abstractmethod
     def has_seen(self, voxels: Governed) -> Array: ...
 
     @abstractmethod
-    def samples(self, voxels: Governed) -> Samples: ...
+    def dose_samples(self, voxels: Governed) -> Samples: ...
 
     @classmethod
-    def lesson(cls, example: Example, options: Options) -> Any:
-        return cls.lesson_from(example.geometry, example.subject.level_doses)
+    def training_sample(cls, example: Example, options: Options) -> Any:
+        return cls.sample_from(example.geometry, example.subject.level_doses)
 
     def guess(self, part: Located, tissue: "DistanceModel") -> Guess:
         seen = self.has_seen(part.voxels)
-        pieces = [model.samples(part.voxels[own]) for model, own in ((self, seen), (tissue, ~seen)) if own.any()]
+        pieces = [model.dose_samples(part.voxels[own]) for model, own in ((self, seen), (tissue, ~seen)) if own.any()]
         return Guess(curve_of(pieces, part.geometry.outside_share))
 
 

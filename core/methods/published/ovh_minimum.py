@@ -2,23 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from ...dosimetry.dvh import VOLUME_PERCENT
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes
 from ..curve_tools import POINTS, falling, filled
 from .levels import at_equivalent_distance
 from .organ_models import DistanceModel, Example, Guess, KindModel, Located, Options
-from .per_organ import ByKind
+from .per_organ import PerOrgan
 
 _IS_PUBLISHED = np.isin(VOLUME_PERCENT, (10, 30, 50, 65, 80))
 _NEVER_MM = 1e6
 _LEAST_D95 = 0.5  # a target that was given up in part says nothing about the scale of the plan
 
-MinimumLesson = tuple[Array, Array, float]  # rv, Dv and the target's D95
+MinimumSample = tuple[Array, Array, float]  # rv, Dv and the target's D95
 
 
 def _reach_mm(part: Located, in_field: bool) -> Array:
@@ -31,22 +30,20 @@ def _reach_mm(part: Located, in_field: bool) -> Array:
 class BestAchieved(KindModel):
     """A row for each plan, with its doses scaled to the library's median D95."""
 
-    shapes: ClassVar[Shapes] = {"in_field": (), "reach_mm": ("plans", POINTS), "curves": ("plans", POINTS)}
-
-    in_field: Array
-    reach_mm: Array
-    curves: Array
+    in_field: Annotated[Array, ()]
+    reach_mm: Annotated[Array, ("plans", POINTS)]
+    curves: Annotated[Array, ("plans", POINTS)]
 
     @classmethod
-    def lesson(cls, example: Example, options: Options) -> MinimumLesson | None:
+    def training_sample(cls, example: Example, options: Options) -> MinimumSample | None:
         d95 = example.top_target_dose(95)
         if d95 is None or d95 < _LEAST_D95:
             return None
         return _reach_mm(example, options["ovh"] == "in-field"), example.achieved, d95
 
     @classmethod
-    def learn(cls, lessons: Sequence[MinimumLesson], options: Options) -> Self:
-        reach_mm, curves, d95 = map(np.array, zip(*lessons, strict=True))
+    def learn(cls, samples: Sequence[MinimumSample], options: Options) -> Self:
+        reach_mm, curves, d95 = map(np.array, zip(*samples, strict=True))
         curves = curves * (np.median(d95) / d95)[:, None]
         return cls(np.array(options["ovh"] == "in-field"), reach_mm.astype(np.float32), curves.astype(np.float32))
 
@@ -64,7 +61,7 @@ class BestAchieved(KindModel):
         return Guess(filled(curve, tissue.guess(part, tissue).curve), tuple(VOLUME_PERCENT[is_point].tolist()))
 
 
-class OvhMinimum(ByKind):
+class OvhMinimum(PerOrgan):
     name: ClassVar[str] = "ovh-minimum"
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {"ovh": ("in-field", "plain")}
     organ_model = BestAchieved

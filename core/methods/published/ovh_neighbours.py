@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from ...dosimetry.dvh import VOLUME_PERCENT
 from ...geometry.grid import Array
-from .. import similar_patients as peers
-from ..checked_arrays import Shapes
 from ..curve_tools import POINTS, curve_from_volumes, falling
+from ..similar_patients import SimilarPatients, volume_percent_at
 from .levels import level_factor
 from .organ_models import DistanceModel, Example, Guess, KindModel, Located, Options
-from .per_organ import ByKind
+from .per_organ import PerOrgan
 
 _DOSE_STEP = 0.01  # of the target's D50; the paper's ten bins are among its multiples
 _WHISKER_IQR = 1.5
@@ -32,14 +31,12 @@ def _mean_within_whiskers(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Alike(KindModel):
-    """The peers of one kind, with their curves as if every level had the highest dose."""
+    """The earlier organs of one kind, with their curves as if every level had the highest dose."""
 
-    shapes: ClassVar[Shapes] = {"count": (), "ovh": ("plans", 2), "curves": ("plans", POINTS), "medians": ("plans",)}
-
-    count: Array
-    ovh: Array
-    curves: Array
-    medians: Array
+    count: Annotated[Array, ()]
+    ovh: Annotated[Array, ("plans", 2)]
+    curves: Annotated[Array, ("plans", POINTS)]
+    medians: Annotated[Array, ("plans",)]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,30 +44,30 @@ class Alike(KindModel):
             raise ValueError("it asks for no neighbours")
 
     @classmethod
-    def lesson(cls, example: Example, options: Options) -> "peers.Peers | None":
+    def training_sample(cls, example: Example, options: Options) -> SimilarPatients | None:
         if not example.top_target_dose(50):
             return None
         parts, plan = example.subject.parts, example.plan
         achieved = {name: curve for name, curve in plan.achieved.items() if parts[name].is_target}
         achieved[example.name] = falling(example.achieved / _level_factor(example))
-        return peers.Peers.of([replace(plan, achieved=achieved)])
+        return SimilarPatients.of([replace(plan, achieved=achieved)])
 
     @classmethod
-    def learn(cls, lessons: "Sequence[peers.Peers]", options: Options) -> Self:
-        columns = zip(*((row.ovh, row.curves, row.medians) for row in lessons), strict=True)
+    def learn(cls, samples: Sequence[SimilarPatients], options: Options) -> Self:
+        columns = zip(*((row.ovh, row.curves, row.medians) for row in samples), strict=True)
         return cls(np.array(int(options["neighbours"])), *map(np.concatenate, columns))
 
     def guess(self, part: Located, tissue: DistanceModel) -> Guess:
         keys, techniques = (np.full(len(self.ovh), text) for text in (part.geometry.key, ""))
-        table = peers.Peers(keys, self.ovh, self.curves, self.medians, techniques)
+        table = SimilarPatients(keys, self.ovh, self.curves, self.medians, techniques)
         nearest = table.nearest(part.geometry, int(self.count))
         assert nearest is not None
         doses = np.arange(nearest.curves.max() // _DOSE_STEP + 2) * _DOSE_STEP
-        volumes = _mean_within_whiskers(np.array([peers.volume_percent_at(curve, doses) for curve in nearest.curves]))
+        volumes = _mean_within_whiskers(np.array([volume_percent_at(curve, doses) for curve in nearest.curves]))
         return Guess(curve_from_volumes(doses, volumes) * nearest.medians.mean() * _level_factor(part))
 
 
-class OvhNeighbours(ByKind):
+class OvhNeighbours(PerOrgan):
     name: ClassVar[str] = "ovh-neighbours"
     options: ClassVar[Mapping[str, tuple[str, ...]]] = {"neighbours": ("20", "5", "50")}
     organ_model = Alike

@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from ...geometry.grid import Array
-from .. import similar_patients as peers
-from ..checked_arrays import Shapes
 from ..curve_tools import curve_from_volumes
+from ..similar_patients import volume_percent_at
 from .levels import at_equivalent_distance
 from .organ_models import DistanceModel, Example, Guess, KindModel, Located, Options
-from .per_organ import ByKind
+from .per_organ import PerOrgan
 
 _CANDIDATE_PERCENT = (5, 10, 15, 20, 30)
 _DOSE_STEP = 0.01
 
-LineLesson = tuple[Array, Array]  # each candidate rv, and Vd at every multiple of the step up to the maximum
+LineSample = tuple[Array, Array]  # each candidate rv, and Vd at every multiple of the step up to the maximum
 
 
 def _reach_mm(part: Located) -> Array:
@@ -30,21 +29,19 @@ def _reach_mm(part: Located) -> Array:
 class Lines(KindModel):
     """A row for each dose. Its `slopes` are zero but for the best correlated rv."""
 
-    shapes: ClassVar[Shapes] = {"intercepts": ("doses",), "slopes": ("doses", len(_CANDIDATE_PERCENT))}
-
-    intercepts: Array
-    slopes: Array
+    intercepts: Annotated[Array, ("doses",)]
+    slopes: Annotated[Array, ("doses", len(_CANDIDATE_PERCENT))]
 
     @classmethod
-    def lesson(cls, example: Example, options: Options) -> LineLesson:
+    def training_sample(cls, example: Example, options: Options) -> LineSample:
         doses = np.arange(1, example.achieved[0] // _DOSE_STEP + 2) * _DOSE_STEP
-        return _reach_mm(example), np.r_[100, peers.volume_percent_at(example.achieved, doses), 0]
+        return _reach_mm(example), np.r_[100, volume_percent_at(example.achieved, doses), 0]
 
     @classmethod
-    def learn(cls, lessons: Sequence[LineLesson], options: Options) -> Self:
-        reach_mm = np.array([reach_mm for reach_mm, _ in lessons])
-        volumes = np.zeros((len(lessons), max(len(own) for _, own in lessons)))
-        for row, (_, own) in zip(volumes, lessons, strict=True):
+    def learn(cls, samples: Sequence[LineSample], options: Options) -> Self:
+        reach_mm = np.array([reach_mm for reach_mm, _ in samples])
+        volumes = np.zeros((len(samples), max(len(own) for _, own in samples)))
+        for row, (_, own) in zip(volumes, samples, strict=True):
             row[: len(own)] = own
         offsets = reach_mm - reach_mm.mean(0)
         covariances, variances = (volumes - volumes.mean(0)).T @ offsets, (offsets**2).sum(0).clip(1e-6)
@@ -59,6 +56,6 @@ class Lines(KindModel):
         return Guess(curve_from_volumes(np.arange(len(volumes)) * _DOSE_STEP, volumes))
 
 
-class OvhRegression(ByKind):
+class OvhRegression(PerOrgan):
     name: ClassVar[str] = "ovh-regression"
     organ_model = Lines

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from ...dosimetry.dvh import VOLUME_PERCENT
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes
 from ..curve_tools import POINTS, curve_of, falling, samples_of
 from .levels import level_factor
-from .organ_models import FEWEST_LESSONS, DistanceModel, Example, Guess, KindModel, Located, Options
-from .per_organ import ByKind
+from .organ_models import FEWEST_SAMPLES, DistanceModel, Example, Guess, KindModel, Located, Options
+from .per_organ import PerOrgan
 
 _PIECES = _OVERLAP, _IN_FIELD, _OUT_OF_FIELD = range(3)
 _FALL_OFFS_MM = (8, 30)
@@ -35,7 +34,7 @@ class _Piece:
     factor: Array
 
 
-PieceLesson = tuple[Array, Array, float]  # features, curve, and the piece's share of its organ
+PieceSample = tuple[Array, Array, float]  # features, curve, and the piece's share of its organ
 
 
 def _pieces(part: Located) -> dict[int, _Piece]:
@@ -66,9 +65,9 @@ def _components(centred: Array, weights: Array, count: int) -> tuple[Array, Arra
     return directions[:, kept], variances[kept]
 
 
-def _regress(lessons: Sequence[PieceLesson]) -> tuple[Array, ...]:
+def _regress(samples: Sequence[PieceSample]) -> tuple[Array, ...]:
     """One piece's row of each array of `Regressions`."""
-    features, curves, shares = map(np.array, zip(*lessons, strict=True))
+    features, curves, shares = map(np.array, zip(*samples, strict=True))
     weights = np.sqrt(shares) / np.sqrt(shares).sum()  # a sliver's curve is mostly noise
     centre, mean_curve = weights @ features, weights @ curves
     offsets, missed = features - centre, curves - mean_curve
@@ -101,37 +100,30 @@ def _ridge(inputs: Array, outputs: Array, leverage_of_mean: Array) -> Array:
 class Regressions(KindModel):
     """A row for each of the `pieces` that enough plans had. `slopes` has both sets of components multiplied in."""
 
-    shapes: ClassVar[Shapes] = {
-        "pieces": ("pieces?",),
-        **dict.fromkeys(("centres", "least", "most"), ("pieces?", _FEATURES)),
-        "slopes": ("pieces?", _FEATURES, POINTS),
-        "mean_curves": ("pieces?", POINTS),
-    }
-
-    pieces: Array
-    centres: Array
-    least: Array
-    most: Array
-    slopes: Array
-    mean_curves: Array
+    pieces: Annotated[Array, ("pieces?",)]
+    centres: Annotated[Array, ("pieces?", _FEATURES)]
+    least: Annotated[Array, ("pieces?", _FEATURES)]
+    most: Annotated[Array, ("pieces?", _FEATURES)]
+    slopes: Annotated[Array, ("pieces?", _FEATURES, POINTS)]
+    mean_curves: Annotated[Array, ("pieces?", POINTS)]
 
     @classmethod
-    def lesson(cls, example: Example, options: Options) -> dict[int, PieceLesson]:
-        lessons, geometry = {}, example.geometry
+    def training_sample(cls, example: Example, options: Options) -> dict[int, PieceSample]:
+        samples, geometry = {}, example.geometry
         for index, piece in _pieces(example).items():
             if (known := piece.chosen & np.isfinite(geometry.dose)).any():
                 curve = curve_of([(geometry.dose[known], geometry.share[known])])
-                lessons[index] = piece.features, curve / piece.factor, piece.share
-        return lessons
+                samples[index] = piece.features, curve / piece.factor, piece.share
+        return samples
 
     @classmethod
-    def learn(cls, lessons: Sequence[dict[int, PieceLesson]], options: Options) -> Self:
-        by_piece = {piece: [lesson[piece] for lesson in lessons if piece in lesson] for piece in _PIECES}
-        rows = [(piece, *_regress(own)) for piece, own in by_piece.items() if len(own) >= FEWEST_LESSONS]
+    def learn(cls, samples: Sequence[dict[int, PieceSample]], options: Options) -> Self:
+        by_piece = {piece: [sample[piece] for sample in samples if piece in sample] for piece in _PIECES}
+        rows = [(piece, *_regress(own)) for piece, own in by_piece.items() if len(own) >= FEWEST_SAMPLES]
         return cls(
             *(
                 np.array([row[column] for row in rows], np.float32).reshape(len(rows), *map(int, shape[1:]))
-                for column, shape in enumerate(cls.shapes.values())
+                for column, shape in enumerate(cls.shapes().values())
             )
         )
 
@@ -144,10 +136,10 @@ class Regressions(KindModel):
                 curve = (self.mean_curves[row] + offsets @ self.slopes[row]) * piece.factor
                 samples.append(samples_of(falling(curve).clip(0), piece.share))
             else:
-                samples.append(tissue.samples(part.voxels[piece.chosen]))
+                samples.append(tissue.dose_samples(part.voxels[piece.chosen]))
         return Guess(curve_of(samples, part.geometry.outside_share))
 
 
-class PcaRegression(ByKind):
+class PcaRegression(PerOrgan):
     name: ClassVar[str] = "pca-regression"
     organ_model = Regressions

@@ -18,22 +18,22 @@ from ..curve_tools import POINTS, valid
 from ..remap import remap
 from .dose_table import MedianTable
 from .levels import Governed
-from .organ_models import FEWEST_LESSONS, Example, Guess, KindModel, Located, Options, VoxelModel
+from .organ_models import FEWEST_SAMPLES, Example, Guess, KindModel, Located, Options, VoxelModel
 from .spreads import UNSEEN, Errors
-from .target_curves import TargetCurves, TargetLesson
+from .target_curves import TargetCurves, TargetSample
 
 
 @dataclass(frozen=True, eq=False)
-class _Lessons:
-    """All that one plan teaches. `organs` has a kind with each lesson."""
+class _PlanSamples:
+    """All that one plan teaches. `organs` has a kind with each sample."""
 
     organs: list[tuple[str, Any]]
-    targets: list[TargetLesson]
+    targets: list[TargetSample]
     tissue: list[Any]
 
 
 @dataclass(frozen=True, eq=False)
-class ByKind:
+class PerOrgan:
     """A method is this with its `organ_model`. An organ of a kind that too few plans had is taken as `tissue`."""
 
     name: ClassVar[str]
@@ -65,12 +65,12 @@ class ByKind:
         if len(members) < 2:
             raise InputError("Training needs plans in at least two folds, to measure its error.")
         progress("Training", 0, len(members) + 1)
-        lessons = [cls._lessons(plan, options) for plan in plans]
+        samples = [cls._samples_of(plan, options) for plan in plans]
         held_out: list[Estimates] = [{} for _ in plans]
         errors: list[list[tuple[str, Array]]] = []
         for step, own in enumerate(members, 1):
             kinds = {cls.kind_of(part.key) for index in own for part in plans[index].subject.parts.values()}
-            others = [each for each, fold in zip(lessons, folds, strict=True) if fold != folds[own[0]]]
+            others = [each for each, fold in zip(samples, folds, strict=True) if fold != folds[own[0]]]
             method = cls._learn(others, options, kinds)
             errors.append([])
             for index in own:
@@ -85,7 +85,7 @@ class ByKind:
                 for name, estimate in held_out[index].items():
                     held_out[index][name] = replace(estimate, spread=rest.spread(plans[index].subject.parts[name].key))
         spreads = {key: overall.spread(key) for key in sorted({UNSEEN, *overall.totals})}
-        fitted = replace(cls._learn(lessons, options), spreads=spreads)
+        fitted = replace(cls._learn(samples, options), spreads=spreads)
         progress("Training", len(members) + 1, len(members) + 1)
         return fitted, held_out
 
@@ -132,36 +132,36 @@ class ByKind:
         )
 
     @classmethod
-    def _lessons(cls, plan: PriorPlan, options: Options) -> _Lessons:
+    def _samples_of(cls, plan: PriorPlan, options: Options) -> _PlanSamples:
         subject = plan.subject
         examples = [Example(subject, name, plan) for name in plan.achieved if len(subject.parts[name].share)]
         targets = [example for example in examples if example.geometry.is_target]
         organs = [
-            (cls.kind_of(example.geometry.key), cls.organ_model.lesson(example, options))
+            (cls.kind_of(example.geometry.key), cls.organ_model.training_sample(example, options))
             for example in examples
             if not example.geometry.is_target
         ]
         # The body's own sample can all but miss a small target.
         tissue = [subject.tissue, *(target.geometry for target in targets)]
-        return _Lessons(
-            [(kind, lesson) for kind, lesson in organs if lesson is not None],
-            [lesson for lesson in map(TargetCurves.lesson, targets) if lesson is not None],
-            [cls.tissue_model.lesson_from(geometry, subject.level_doses) for geometry in tissue],
+        return _PlanSamples(
+            [(kind, sample) for kind, sample in organs if sample is not None],
+            [sample for sample in map(TargetCurves.training_sample, targets) if sample is not None],
+            [cls.tissue_model.sample_from(geometry, subject.level_doses) for geometry in tissue],
         )
 
     @classmethod
-    def _learn(cls, lessons: Sequence[_Lessons], options: Options, kinds: Collection[str] | None = None) -> Self:
+    def _learn(cls, samples: Sequence[_PlanSamples], options: Options, kinds: Collection[str] | None = None) -> Self:
         by_kind = defaultdict(list)
-        for kind, lesson in (pair for of_plan in lessons for pair in of_plan.organs):
-            by_kind[kind].append(lesson)
+        for kind, sample in (pair for of_plan in samples for pair in of_plan.organs):
+            by_kind[kind].append(sample)
         return cls(
             {
                 kind: cls.organ_model.learn(by_kind[kind], options)
                 for kind in sorted(by_kind)
-                if len(by_kind[kind]) >= FEWEST_LESSONS and (kinds is None or kind in kinds)
+                if len(by_kind[kind]) >= FEWEST_SAMPLES and (kinds is None or kind in kinds)
             },
-            TargetCurves.learn([lesson for of_plan in lessons for lesson in of_plan.targets]),
-            cls.tissue_model.learn([lesson for of_plan in lessons for lesson in of_plan.tissue], options),
+            TargetCurves.learn([sample for of_plan in samples for sample in of_plan.targets]),
+            cls.tissue_model.learn([sample for of_plan in samples for sample in of_plan.tissue], options),
             {UNSEEN: np.ones(POINTS)},
             cls.default_settings,
         )
@@ -194,7 +194,7 @@ class ByKind:
 _TIE_BREAK_PER_MM = 1e-6
 
 
-class ByVoxel(ByKind):
+class PerVoxel(PerOrgan):
     """Its organ and tissue models are `VoxelModel`s."""
 
     def dose(self, patient: MatchedCase, estimates: Estimates, parts_only: bool = False) -> Dose:

@@ -8,10 +8,10 @@ from scipy.special import ndtr
 
 from ...geometry.grid import Array
 from .dose_table import DOSE_STEP, QUANTILES, DoseTable, MedianTable, moments_of, quantiles_of
-from .per_organ import ByKind, ByVoxel
+from .per_organ import PerOrgan, PerVoxel
 
 
-class SvdlMedian(ByVoxel):
+class SvdlMedian(PerVoxel):
     name: ClassVar[str] = "svdl-median"
     organ_model = MedianTable
 
@@ -36,7 +36,7 @@ class SkewNormalTable(DoseTable):
         return DOSE_STEP * np.minimum(mean[:, None] + scale[:, None] * (z - standard_mean[:, None]), hottest[:, None])
 
 
-class SvdlSkewNormal(ByKind):
+class SvdlSkewNormal(PerOrgan):
     name: ClassVar[str] = "svdl-skew-normal"
     organ_model = SkewNormalTable
 
@@ -56,6 +56,6 @@ class KernelTable(DoseTable):
         return DOSE_STEP * quantiles_of(np.array(smooth), QUANTILES)
 
 
-class SvdlKernel(ByKind):
+class SvdlKernel(PerOrgan):
     name: ClassVar[str] = "svdl-kernel"
     organ_model = KernelTable

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes, Stored
+from ..checked_arrays import Stored
 from ..curve_tools import POINTS, curve_of, samples_of, section
 from .organ_models import Example, Located
 
@@ -16,20 +16,18 @@ _FEWEST_ALIKE = 5
 _SAME_DOSE = 0.005
 _LEAST_OWN_SHARE = 0.05
 
-TargetLesson = tuple[float, Array]
+TargetSample = tuple[float, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class TargetCurves(Stored):
     """A row for each target: the curve of what lies inside the body and outside every higher level."""
 
-    shapes: ClassVar[Shapes] = {"prescribed": ("targets?",), "curves": ("targets?", POINTS)}
-
-    prescribed: Array
-    curves: Array
+    prescribed: Annotated[Array, ("targets?",)]
+    curves: Annotated[Array, ("targets?", POINTS)]
 
     @staticmethod
-    def lesson(target: Example) -> TargetLesson | None:
+    def training_sample(target: Example) -> TargetSample | None:
         *higher, (prescribed, own_share) = _shares_by_level(target)
         if own_share < _LEAST_OWN_SHARE:
             return None
@@ -37,9 +35,9 @@ class TargetCurves(Stored):
         return prescribed, section(target.achieved, first, first + own_share) / prescribed
 
     @classmethod
-    def learn(cls, lessons: Sequence[TargetLesson]) -> Self:
-        curves = np.array([curve for _, curve in lessons], np.float32).reshape(-1, POINTS)
-        return cls(np.array([prescribed for prescribed, _ in lessons], float), curves)
+    def learn(cls, samples: Sequence[TargetSample]) -> Self:
+        curves = np.array([curve for _, curve in samples], np.float32).reshape(-1, POINTS)
+        return cls(np.array([prescribed for prescribed, _ in samples], float), curves)
 
     def curve(self, target: Located) -> Array:
         hottest = self._of_level(1.0)[0]

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from ...anatomy.ovh import Geometry
 from ...base.errors import InputError
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes
 from ..curve_tools import Samples
 from .dose_at_distance import DoseAtDistance
 from .levels import Governed, per_governing_level
 from .organ_models import Options, VoxelModel
-from .per_organ import ByVoxel
+from .per_organ import PerVoxel
 
 _MM_BEYOND_SEEN = 2.0
 _DRAWS_PER_CURVE = 8000
@@ -24,18 +23,16 @@ _DRAWS_PER_CURVE = 8000
 class DrawnDose(DoseAtDistance, VoxelModel):
     """No draw is above the `hottest` voxel of the library."""
 
-    shapes: ClassVar[Shapes] = {**DoseAtDistance.shapes, "hottest": ()}
-
-    hottest: Array
+    hottest: Annotated[Array, ()]
 
     @classmethod
-    def lesson_from(cls, geometry: Geometry, level_doses: Array) -> Geometry:
+    def sample_from(cls, geometry: Geometry, level_doses: Array) -> Geometry:
         return per_governing_level(geometry, level_doses)
 
     @classmethod
-    def learn(cls, lessons: Sequence[Geometry], options: Options) -> Self:
-        hottest = np.nanmax(np.concatenate([[0], *(geometry.dose for geometry in lessons)]))
-        return cls(**vars(DoseAtDistance.of(lessons)), hottest=np.array(hottest))
+    def learn(cls, samples: Sequence[Geometry], options: Options) -> Self:
+        hottest = np.nanmax(np.concatenate([[0], *(geometry.dose for geometry in samples)]))
+        return cls(**vars(DoseAtDistance.of(samples)), hottest=np.array(hottest))
 
     def has_seen(self, voxels: Governed) -> Array:
         if not len(self.distance_mm):
@@ -46,7 +43,7 @@ class DrawnDose(DoseAtDistance, VoxelModel):
     def voxel_doses(self, voxels: Governed) -> Array:
         return self._draw(voxels, 1)[0]
 
-    def samples(self, voxels: Governed) -> Samples:
+    def dose_samples(self, voxels: Governed) -> Samples:
         """Several draws for each voxel, so that the curve of a small organ does not hang on the seed."""
         draws = max(_DRAWS_PER_CURVE // len(voxels), 1)
         return self._draw(voxels, draws).ravel(), np.tile(voxels.share / draws, draws)
@@ -62,6 +59,6 @@ class DrawnDose(DoseAtDistance, VoxelModel):
         return np.minimum((f + g * first).clip(0) * (p + q * second).clip(0), self.hottest) * voxels.level_dose
 
 
-class VoxelDistance(ByVoxel):
+class VoxelDistance(PerVoxel):
     name: ClassVar[str] = "voxel-distance"
     organ_model = tissue_model = DrawnDose

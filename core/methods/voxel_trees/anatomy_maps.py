@@ -18,7 +18,7 @@ from ..remap import remap
 _VOXELS_AT_ONCE = 100_000
 
 
-class Scene:
+class AnatomyMaps:
     """Fields are flat arrays over the patient's working grid."""
 
     def __init__(self, patient: MatchedCase, beams: BeamModel) -> None:

@@ -58,7 +58,7 @@ def raw_curves(subject: Subject, dose: Array) -> dict[str, RawCurve]:
 
 
 @dataclass(frozen=True, eq=False)
-class CurveStage:
+class DvhCorrection:
     correction: Trees
     log_spread: Trees
 

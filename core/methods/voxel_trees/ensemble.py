@@ -13,7 +13,7 @@ from ...geometry.grid import Array
 from .features import dose_of
 from .network import BeamletPass, Network, Pass, Scale
 from .network_training import Schedule, fit_network
-from .progress import Tally
+from .progress import ProgressCounter
 from .samples import FeatureBatch, TrainingSample
 from .trees import Trees
 
@@ -28,11 +28,11 @@ class Ensemble:
     voxel_scale: Scale
     beamlet_scale: Scale
 
-    def dose(self, seen: FeatureBatch) -> Array:
-        scaled, answers = self.beamlet_scale(seen.beamlets), []
+    def dose(self, batch: FeatureBatch) -> Array:
+        scaled, answers = self.beamlet_scale(batch.beamlets), []
         beamlets = [BeamletPass(network, scaled) for network in self.networks]
-        for start in range(0, len(seen.rows), _ROWS_AT_ONCE):
-            block = seen.at(slice(start, start + _ROWS_AT_ONCE))
+        for start in range(0, len(batch.rows), _ROWS_AT_ONCE):
+            block = batch.at(slice(start, start + _ROWS_AT_ONCE))
             rows, voxels, rays = block.rows.astype(np.float32), self.voxel_scale(block.rows), block.rays
             networks = np.mean([Pass(each, voxels, rays).output for each in beamlets], axis=0)
             learned = _TREES_SHARE * self.trees.predict(rows) + (1 - _TREES_SHARE) * networks
@@ -72,24 +72,24 @@ _TREES = {
 class EnsembleFit:
     """For a fold, one network has to do."""
 
-    def __init__(self, lessons: Sequence[TrainingSample], is_final: bool) -> None:
-        count = len(lessons)
+    def __init__(self, samples: Sequence[TrainingSample], is_final: bool) -> None:
+        count = len(samples)
         # A small library has less to teach, and more steps would only fit its accidents.
         steps, self._rounds = int(np.clip(20 * count, 100, 2500)), int(np.clip(8 * count, 130, 400))
         seeds = range(int(np.clip(count // _PLANS_PER_NETWORK, 1, _MOST_NETWORKS)) if is_final else 1)
         self._schedules = [Schedule(steps, seed, count >= _FEW_PLANS or seed % 2 == 0) for seed in seeds]
-        self._lessons, self.steps = lessons, len(seeds) * steps + _STEPS_PER_ROUND * self._rounds
+        self._samples, self.steps = samples, len(seeds) * steps + _STEPS_PER_ROUND * self._rounds
 
-    def start(self, pool: Executor, tally: Tally) -> Callable[[], Ensemble]:
+    def start(self, pool: Executor, counter: ProgressCounter) -> Callable[[], Ensemble]:
         """Hands the work to the pool, and returns what waits for it."""
-        some = self._lessons[:: -(-len(self._lessons) // _MOST_PLANS_FOR_SCALES)]
-        scales = Scale.of(each.seen.rows for each in some), Scale.of(each.seen.beamlets for each in some)
-        networks = [pool.submit(fit_network, self._lessons, *scales, each, tally.step) for each in self._schedules]
-        trees = pool.submit(self._fit_trees, tally)
+        some = self._samples[:: -(-len(self._samples) // _MOST_PLANS_FOR_SCALES)]
+        scales = Scale.of(each.batch.rows for each in some), Scale.of(each.batch.beamlets for each in some)
+        networks = [pool.submit(fit_network, self._samples, *scales, each, counter.step) for each in self._schedules]
+        trees = pool.submit(self._fit_trees, counter)
         return lambda: Ensemble(trees.result(), tuple(network.result() for network in networks), *scales)
 
-    def _fit_trees(self, tally: Tally) -> Trees:
-        count = min(_TREE_ROWS_PER_PLAN, _MOST_TREE_ROWS // len(self._lessons))
-        rows = np.concatenate([each.seen.rows[each.taught[:count]] for each in self._lessons], dtype=np.float32)
-        labels = np.concatenate([each.labels[each.taught[:count]] for each in self._lessons])
-        return Trees.fit(rows, labels, self._rounds, partial(tally.step, _STEPS_PER_ROUND), **_TREES)
+    def _fit_trees(self, counter: ProgressCounter) -> Trees:
+        count = min(_TREE_ROWS_PER_PLAN, _MOST_TREE_ROWS // len(self._samples))
+        rows = np.concatenate([each.batch.rows[each.fit_rows[:count]] for each in self._samples], dtype=np.float32)
+        labels = np.concatenate([each.labels[each.fit_rows[:count]] for each in self._samples])
+        return Trees.fit(rows, labels, self._rounds, partial(counter.step, _STEPS_PER_ROUND), **_TREES)

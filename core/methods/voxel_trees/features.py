@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from ...dose_engine import kernels
 from ...geometry.distance import FAR_MM
 from ...geometry.grid import Array
-from .anatomy_maps import Scene
+from .anatomy_maps import AnatomyMaps
 
 # Columns. Doses are shares of the LOCAL one, the nearby targets' prescription, so that any boost ratio looks alike.
 LOCAL, QUICK_DOSE, LIGHT_PLAN, HEAVY_PLAN = 0, 1, 3, 4
@@ -31,16 +31,16 @@ def dose_of(rows: Array, difference: Array) -> Array:
 class Features:
     """`fluences` are by the names of `QUICK_PLANS`, and `doses` (plan, voxel) in that order."""
 
-    def __init__(self, scene: Scene, fluences: Mapping[str, Array]) -> None:
-        self.scene, self._fluences = scene, fluences
-        self.doses = scene.beams.doses_in([fluences[name] for name in QUICK_PLANS], scene.grid, scene.in_body)
+    def __init__(self, maps: AnatomyMaps, fluences: Mapping[str, Array]) -> None:
+        self.maps, self._fluences = maps, fluences
+        self.doses = maps.beams.doses_in([fluences[name] for name in QUICK_PLANS], maps.grid, maps.in_body)
         self.quick_dose = self.doses[QUICK_PLANS.index("usual")]
         self._blurs: dict[tuple[str, float | tuple[float, ...]], Array] = {}
 
     def columns(self, voxels: Array) -> dict[str, Array]:
-        """A value for each of the scene's voxels that is asked for."""
-        local = self.scene.local_prescription(voxels)
-        tissue = {mm: self.blurred("body", self.scene.in_body, mm)[voxels] for mm in (4, 12)}
+        """A value for each of the grid's voxels that is asked for."""
+        local = self.maps.local_prescription(voxels)
+        tissue = {mm: self.blurred("body", self.maps.in_body, mm)[voxels] for mm in (4, 12)}
         columns = [
             ("local", local),
             *((name, column / local) for name, column in self._dose_columns(voxels, tissue)),
@@ -53,18 +53,18 @@ class Features:
     def blurred(self, name: str, field: Array, sigma_mm: float | tuple[float, ...]) -> Array:
         """It is remembered by its name."""
         if (name, sigma_mm) not in self._blurs:
-            grid = self.scene.grid
+            grid = self.maps.grid
             sigma, field = np.divide(sigma_mm, grid.spacing_mm), field.astype(np.float32).reshape(grid.shape)
             self._blurs[name, sigma_mm] = gaussian_filter(field, sigma, mode="constant", truncate=2.5).ravel()
         return self._blurs[name, sigma_mm]
 
     @cached_property
     def _landmarks(self) -> tuple[Array, float, int]:
-        scene, grid = self.scene, self.scene.grid
-        top_centre = grid.points_mm(np.flatnonzero(scene.level_shares[0])).mean(0)
-        midline = grid.points_mm(np.flatnonzero(scene.in_body))[:, 2].mean()
+        maps, grid = self.maps, self.maps.grid
+        top_centre = grid.points_mm(np.flatnonzero(maps.level_shares[0])).mean(0)
+        midline = grid.points_mm(np.flatnonzero(maps.in_body))[:, 2].mean()
         side = 1 if top_centre[2] >= midline - _MIDLINE_MM else -1
-        return grid.points_mm(np.flatnonzero(scene.level_shares[-1])), midline, side
+        return grid.points_mm(np.flatnonzero(maps.level_shares[-1])), midline, side
 
     @property
     def side(self) -> int:
@@ -74,31 +74,31 @@ class Features:
     @property
     def three_levels(self) -> dict[str, int]:
         """So that any number of levels gives the same columns."""
-        return {"top": 0, "high": sum(dose >= 0.85 for dose in self.scene.level_doses) - 1, "all": -1}
+        return {"top": 0, "high": sum(dose >= 0.85 for dose in self.maps.level_doses) - 1, "all": -1}
 
     def _dose_columns(self, voxels: Array, tissue: dict[int, Array]) -> Iterator[tuple[str, Array]]:
-        scene, quick = self.scene, self.quick_dose[voxels]
+        maps, quick = self.maps, self.quick_dose[voxels]
         conformal, light, heavy = self.doses[:3, voxels]
         yield from (("quick", quick), ("conformal", conformal), ("light", light), ("heavy", heavy))
         yield from (("light - heavy", light - heavy), ("conformal - quick", conformal - quick))
-        yield "quick - prescribed", quick - scene.prescribed[voxels]
+        yield "quick - prescribed", quick - maps.prescribed[voxels]
         for mm, share in tissue.items():
             smooth = self.blurred("quick", self.quick_dose, mm)[voxels] / share
             yield from ((f"quick within {mm}", smooth), (f"quick within {mm} - quick", smooth - quick))
-        yield "prescribed", scene.prescribed[voxels]
+        yield "prescribed", maps.prescribed[voxels]
         for mm in (4, 10, 25):
-            yield f"prescribed within {mm}", self.blurred("prescribed", scene.prescribed, mm)[voxels]
-        yield from ((f"falling off over {mm}", scene.falling_off(mm, voxels)) for mm in (10, 40))
+            yield f"prescribed within {mm}", self.blurred("prescribed", maps.prescribed, mm)[voxels]
+        yield from ((f"falling off over {mm}", maps.falling_off(mm, voxels)) for mm in (10, 40))
 
     def _anatomy_columns(self, voxels: Array) -> Iterator[Column]:
-        scene, patient, grid = self.scene, self.scene.patient, self.scene.grid
+        maps, patient, grid = self.maps, self.maps.patient, self.maps.grid
         for name, level in self.three_levels.items():
-            yield f"surface: {name} targets", scene.level_distances_mm[level][voxels]
-            yield f"volume: {name} targets", float(scene.level_shares[level].sum()) * grid.voxel_cc
-        yield "surface: body", scene.voxelizer.distance_mm(patient.body)[voxels]
+            yield f"surface: {name} targets", maps.level_distances_mm[level][voxels]
+            yield f"volume: {name} targets", float(maps.level_shares[level].sum()) * grid.voxel_cc
+        yield "surface: body", maps.voxelizer.distance_mm(patient.body)[voxels]
 
         present = {
-            organ.whole.key: scene.voxelizer.distance_mm(organ.whole.region)[voxels] for organ in patient.spared_organs
+            organ.whole.key: maps.voxelizer.distance_mm(organ.whole.region)[voxels] for organ in patient.spared_organs
         }
         for name, rules in patient.protocol.organs.items():
             keys = [f"{name}/near", f"{name}/far"] if rules.paired else [name]
@@ -117,14 +117,14 @@ class Features:
 
     def _beam_columns(self, voxels: Array) -> Iterator[Column]:
         """Summaries over the beams, so that any number of fixed beams or arc samples gives the same columns."""
-        beams = self.scene.beams
-        maps = (beams.outline_distance_mm, beams.blur(self._fluences["light"] + self._fluences["heavy"]))
+        beams = self.maps.beams
+        planes = (beams.outline_distance_mm, beams.blur(self._fluences["light"] + self._fluences["heavy"]))
         edge_mm, dose, gain = np.zeros((3, len(beams.views), len(voxels)), np.float32)
-        for view, spots in enumerate(beams.spots(self.scene.grid.points_mm(voxels))):
+        for view, spots in enumerate(beams.spots(self.maps.grid.points_mm(voxels))):
             gain[view] = spots[0, :, 2]
-            kernels.gather(spots, maps[1][view : view + 1], dose[view])
+            kernels.gather(spots, planes[1][view : view + 1], dose[view])
             spots[0, :, 2] = 1
-            kernels.gather(spots, maps[0][view : view + 1], edge_mm[view])
+            kernels.gather(spots, planes[0][view : view + 1], edge_mm[view])
         edge_mm.sort(axis=0)
         for rank, view in enumerate(np.rint(np.linspace(0, len(edge_mm) - 1, 5)).astype(int)):
             yield f"{'distance' if rank % 4 else 'surface'}: field edge {rank}", edge_mm[view]

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from ...anatomy.matched_case import MatchedCase
 from ...dose_engine.beam_model import BeamModel
 from ...geometry.grid import Array
-from .anatomy_maps import Scene
+from .anatomy_maps import AnatomyMaps
 from .features import QUICK_PLANS, Features, table_of
 from .plan_points import PlanPoints, PointCounts
 from .quick_plans import QuickPlanner, Styles
@@ -28,11 +28,11 @@ _THIN_CC = 0.05  # where a ray meets less, its averages lean towards those of al
 
 class Inputs:
     def __init__(self, patient: MatchedCase, beams: BeamModel, counts: PointCounts, styles: Styles) -> None:
-        self.scene = scene = Scene(patient, beams)
-        points = PlanPoints(scene, counts)
-        plans = QuickPlanner(scene, points).plans(styles)
+        self.maps = maps = AnatomyMaps(patient, beams)
+        points = PlanPoints(maps, counts)
+        plans = QuickPlanner(maps, points).plans(styles)
         fluences = {name: points.operator.fluence(plans[name]) for name in QUICK_PLANS}
-        self.features = Features(scene, fluences)
+        self.features = Features(maps, fluences)
         self._open_dose = float(points.prescribed[points.in_target].mean())
         missed = np.abs(points.operator.forward(plans["usual"]) - points.prescribed)[points.in_target]
         self._difficulty = {
@@ -48,8 +48,8 @@ class Inputs:
         return FeatureBatch(rows, self._spots(voxels).astype(np.float16), self._beamlets, self._numbers)
 
     def _spots(self, voxels: Array) -> Array:
-        beams = self.scene.beams
-        spots = np.stack([own[0] for own in beams.spots(self.scene.grid.points_mm(voxels))], axis=1)
+        beams = self.maps.beams
+        spots = np.stack([own[0] for own in beams.spots(self.maps.grid.points_mm(voxels))], axis=1)
         # Half a cell short of the map's end, so that no rounding takes a spot beyond it.
         ends = np.subtract(self._numbers.shape[1:], 1.5, dtype=np.float32)
         spots[..., :2] = (spots[..., :2] / 2 - 0.25).clip(0, ends)
@@ -75,26 +75,26 @@ class Inputs:
         return columns | nearness | dict(self._further_columns(voxels, columns)) | self._near_organ_columns(voxels)
 
     def _further_columns(self, voxels: Array, columns: dict[str, Array]) -> Iterator[tuple[str, Array]]:
-        scene, blurred, local = self.scene, self.features.blurred, columns["local"]
+        maps, blurred, local = self.maps, self.features.blurred, columns["local"]
         for name in ("light", "heavy", "modulated", "tight"):
             yield f"{name} - quick", self.features.doses[QUICK_PLANS.index(name), voxels] / local - columns["quick"]
         for mm in ((8, 0, 0), (0, 8, 8), (0, 25, 25)):
-            yield f"prescribed within {mm}", blurred("prescribed", scene.prescribed, mm)[voxels] / local
-        yield "top targets within 12", blurred("top", scene.level_shares[0], 12)[voxels]
-        yield "all targets within 6", blurred("all", scene.level_shares[-1], 6)[voxels]
-        yield "tissue within 25", blurred("body", scene.in_body, 25)[voxels]
-        yield "second level", np.full(len(voxels), scene.level_doses[:2][-1])
-        yield "lowest level", np.full(len(voxels), scene.level_doses[-1])
+            yield f"prescribed within {mm}", blurred("prescribed", maps.prescribed, mm)[voxels] / local
+        yield "top targets within 12", blurred("top", maps.level_shares[0], 12)[voxels]
+        yield "all targets within 6", blurred("all", maps.level_shares[-1], 6)[voxels]
+        yield "tissue within 25", blurred("body", maps.in_body, 25)[voxels]
+        yield "second level", np.full(len(voxels), maps.level_doses[:2][-1])
+        yield "lowest level", np.full(len(voxels), maps.level_doses[-1])
         yield from ((name, np.full(len(voxels), value)) for name, value in self._difficulty.items())
-        yield "body's volume", np.full(len(voxels), np.log(scene.in_body.sum() * scene.grid.voxel_cc))
+        yield "body's volume", np.full(len(voxels), np.log(maps.in_body.sum() * maps.grid.voxel_cc))
 
     def _near_organ_columns(self, voxels: Array) -> dict[str, Array]:
         """How hard an organ is spared depends on all of it. These fade with the distance from the nearest one."""
-        scene, nearest_mm, traits = self.scene, np.full(len(voxels), np.inf), np.zeros((4, len(voxels)))
-        for organ in scene.patient.spared_organs:
-            own, distance_mm = scene.voxelizer.voxels(organ.whole.region), scene.voxelizer.distance_mm
+        maps, nearest_mm, traits = self.maps, np.full(len(voxels), np.inf), np.zeros((4, len(voxels)))
+        for organ in maps.patient.spared_organs:
+            own, distance_mm = maps.voxelizer.voxels(organ.whole.region), maps.voxelizer.distance_mm
             if len(own.indices):
-                quick, overlap = self.features.quick_dose[own.indices], scene.level_shares[-1][own.indices].mean()
+                quick, overlap = self.features.quick_dose[own.indices], maps.level_shares[-1][own.indices].mean()
                 mm = distance_mm(organ.whole.region)[voxels]
                 traits[:, mm < nearest_mm] = np.c_[
                     [np.log(own.volume_cc / 25), quick.mean() - 0.4, quick.max() - 0.7, overlap]
@@ -105,7 +105,7 @@ class Inputs:
 
     def _map_columns(self, fluences: dict[str, Array], points: PlanPoints) -> Iterator[Array]:
         """The quick plans' fluences, the beam's direction, and how much of each structure a beamlet passes through."""
-        scene, beams = self.scene, self.scene.beams
+        maps, beams = self.maps, self.maps.beams
         aperture, open_share = beams.aperture, _halved(beams.aperture)[self._is_open]
 
         def coarse(field: Array, sigma_cells: float = 0) -> Array:
@@ -119,15 +119,15 @@ class Inputs:
         yield from (travel[:, 0], travel[:, 1], travel[:, 2] * self.features.side, np.abs(travel[:, 2]))
 
         def passed(voxels: Array) -> Array:
-            mm = voxels * scene.grid.voxel_cc * 1000 / beams.settings.beamlet_mm**2
+            mm = voxels * maps.grid.voxel_cc * 1000 / beams.settings.beamlet_mm**2
             return points.operator.fluence(points.operator.transposed(mm).clip(0))
 
         for level in self.features.three_levels.values():
-            through = passed(points.stands_for * scene.level_shares[level][points.voxels])
+            through = passed(points.stands_for * maps.level_shares[level][points.voxels])
             yield from (np.sqrt(coarse(through, sigma)) for sigma in (0, 2))
         yield np.sqrt(coarse(passed(points.stands_for * ~points.in_target)))
         present = {organ.whole.key: voxels for organ, voxels in points.organs}
-        for name, rules in scene.patient.protocol.organs.items():
+        for name, rules in maps.patient.protocol.organs.items():
             for key in [f"{name}/near", f"{name}/far"] if rules.paired else [name]:
                 yield np.sqrt(coarse(passed(present[key]))) if key in present else np.zeros(len(open_share))
 
@@ -137,7 +137,7 @@ class Inputs:
         rows = table_of([v for name, v in columns.items() if name in _ALONG_RAYS or name.startswith("organ: ")])
         spots[..., 2] *= len(self._numbers) / _TOTAL_GAIN
         for own in (points.in_target, ~points.in_target):
-            cc = points.stands_for[own, None] * self.scene.grid.voxel_cc
+            cc = points.stands_for[own, None] * self.maps.grid.voxel_cc
             usual = rows[own].sum(0) / max(own.sum(), 1)
             sums = Rays(spots[own], self._numbers).scatter(np.c_[cc, cc * (rows[own] - usual)])
             yield from (sums[:, 1:] / (sums[:, :1] + _THIN_CC) + usual).T

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from ...base.compiling import compiled
 from ...geometry.grid import Array
-from ..checked_arrays import Shapes, Stored
+from ..checked_arrays import Stored
 from .rays import Rays
 
 _UNIT = np.float32(0.1)  # of the output, so that a usual answer is about 1
@@ -32,13 +32,11 @@ class Scale(Stored):
     are held near that. `between` is how much a column's mean varies from plan to plan, on the new scale.
     """
 
-    shapes: ClassVar[Shapes] = dict.fromkeys(("low", "high", "factor", "offset", "between"), ("columns",))
-
-    low: Array
-    high: Array
-    factor: Array
-    offset: Array
-    between: Array
+    low: Annotated[Array, ("columns",)]
+    high: Annotated[Array, ("columns",)]
+    factor: Annotated[Array, ("columns",)]
+    offset: Annotated[Array, ("columns",)]
+    between: Annotated[Array, ("columns",)]
 
     @classmethod
     def of(cls, tables: Iterable[Array]) -> Self:
@@ -59,35 +57,19 @@ class Scale(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Network(Stored):
-    shapes: ClassVar[Shapes] = {
-        "beamlet_in": ("beamlet columns", "beamlet width"),
-        "beamlet_hidden": ("beamlet width", "beamlet width"),
-        "beamlet_out": ("beamlet width", "channels"),
-        "beamlet_biases": (2, "beamlet width"),
-        "channel_bias": ("channels",),
-        "voxel_in": ("voxel columns", "width"),
-        "ray_in": ("channels", "width"),
-        "in_bias": ("width",),
-        "hidden": ("layers", "width", "width"),
-        "hidden_biases": ("layers", "width"),
-        "voxel_out": ("width",),
-        "ray_out": ("channels",),
-        "out_bias": (1,),
-    }
-
-    beamlet_in: Array
-    beamlet_hidden: Array
-    beamlet_out: Array
-    beamlet_biases: Array
-    channel_bias: Array
-    voxel_in: Array
-    ray_in: Array
-    in_bias: Array
-    hidden: Array
-    hidden_biases: Array
-    voxel_out: Array
-    ray_out: Array
-    out_bias: Array
+    beamlet_in: Annotated[Array, ("beamlet columns", "beamlet width")]
+    beamlet_hidden: Annotated[Array, ("beamlet width", "beamlet width")]
+    beamlet_out: Annotated[Array, ("beamlet width", "channels")]
+    beamlet_biases: Annotated[Array, (2, "beamlet width")]
+    channel_bias: Annotated[Array, ("channels",)]
+    voxel_in: Annotated[Array, ("voxel columns", "width")]
+    ray_in: Annotated[Array, ("channels", "width")]
+    in_bias: Annotated[Array, ("width",)]
+    hidden: Annotated[Array, ("layers", "width", "width")]
+    hidden_biases: Annotated[Array, ("layers", "width")]
+    voxel_out: Annotated[Array, ("width",)]
+    ray_out: Annotated[Array, ("channels",)]
+    out_bias: Annotated[Array, (1,)]
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,7 +29,7 @@ class Schedule:
 
 
 def fit_network(
-    lessons: Sequence[TrainingSample],
+    samples: Sequence[TrainingSample],
     voxel_scale: Scale,
     beamlet_scale: Scale,
     schedule: Schedule,
@@ -45,18 +45,18 @@ def fit_network(
         # All rows of a plan move together: else the network knows each plan by its volumes, and learns it by heart.
         return scale(rows, random.standard_normal(len(scale.low)) * (_JITTER * scale.between + _LEAST_JITTER))
 
-    def gradients(lesson: TrainingSample) -> dict[str, Array]:
-        picked = np.sort(random.choice(lesson.taught, _ROWS_PER_PLAN))
-        seen = lesson.seen.at(picked)
-        voxels, beamlets = jittered(voxel_scale, seen.rows), jittered(beamlet_scale, seen.beamlets)
-        found = Pass(BeamletPass(network, beamlets), voxels, seen.rays)
-        local = seen.rows[:, LOCAL].astype(np.float32)
-        error = local * (found.output - lesson.labels[picked])
+    def gradients(sample: TrainingSample) -> dict[str, Array]:
+        picked = np.sort(random.choice(sample.fit_rows, _ROWS_PER_PLAN))
+        batch = sample.batch.at(picked)
+        voxels, beamlets = jittered(voxel_scale, batch.rows), jittered(beamlet_scale, batch.beamlets)
+        found = Pass(BeamletPass(network, beamlets), voxels, batch.rays)
+        local = batch.rows[:, LOCAL].astype(np.float32)
+        error = local * (found.output - sample.labels[picked])
         return found.gradients(local * (error / _SMALL_ERROR).clip(-1, 1) / _ROWS_PER_PLAN)
 
-    order = _in_rounds(len(lessons), random)
+    order = _in_rounds(len(samples), random)
     for step in range(schedule.steps):
-        found = [gradients(lessons[next(order)]) for _ in range(_PLANS_PER_STEP)]
+        found = [gradients(samples[next(order)]) for _ in range(_PLANS_PER_STEP)]
         rate = _RATE * min(1, (step + 1) / _WARM_UP_STEPS) * (1 - step / schedule.steps)
         for name, descent in descents.items():
             decay = 0 if "bias" in name else min(_DECAY_IN_ALL / schedule.steps, _MOST_DECAY)
@@ -68,7 +68,7 @@ def fit_network(
 def _untrained(voxel_columns: int, beamlet_columns: int, random: np.random.Generator) -> Network:
     """Its output is zero, which leaves the quick plan as it is."""
     sizes, arrays = _SIZES | {"voxel columns": voxel_columns, "beamlet columns": beamlet_columns}, {}
-    for name, lengths in Network.shapes.items():
+    for name, lengths in Network.shapes().items():
         shape = [sizes[length] if isinstance(length, str) else length for length in lengths]
         weights = random.normal(0, shape[-2] ** -0.5, shape) if name in _MATRICES else np.zeros(shape)
         arrays[name] = (weights * (0.7 if name == "hidden" else 1)).astype(np.float32)

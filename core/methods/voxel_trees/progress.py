@@ -6,7 +6,7 @@ from threading import Lock
 from ..base import Progress
 
 
-class Tally:
+class ProgressCounter:
     """A thread cannot be interrupted, so each fit ends itself at the first step after `stop`."""
 
     def __init__(self, progress: Progress, total: int) -> None:

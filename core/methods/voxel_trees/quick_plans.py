@@ -14,7 +14,7 @@ from ...base.compiling import compiled
 from ...base.threads import in_threads
 from ...dose_engine.fluence import open_field
 from ...geometry.grid import Array
-from .anatomy_maps import Scene
+from .anatomy_maps import AnatomyMaps
 from .plan_points import PlanPoints
 
 
@@ -84,9 +84,9 @@ def _modulation_gradient(fluence: Array, open_tracks: Array) -> Array:
 
 
 class QuickPlanner:
-    def __init__(self, scene: Scene, points: PlanPoints) -> None:
-        self._scene, self._points = scene, points
-        self._cc = points.stands_for * scene.grid.voxel_cc
+    def __init__(self, maps: AnatomyMaps, points: PlanPoints) -> None:
+        self._scene, self._points = maps, points
+        self._cc = points.stands_for * maps.grid.voxel_cc
         self._target_cc, self._under = self._cc[points.in_target].sum(), np.zeros(len(self._cc))
         for index, own in enumerate(points.levels):
             if own.any():
@@ -95,7 +95,7 @@ class QuickPlanner:
                 share = (level_cc / self._target_cc) ** 0.2 * (_LOWER_LEVEL if index else 1)
                 self._under[own] = share * self._cc[own] / level_cc
         curvature = points.operator.transposed(self._under)
-        self._step = _STEP / len(scene.beams.views) * 7 / (curvature + 6 * curvature.mean())
+        self._step = _STEP / len(maps.beams.views) * 7 / (curvature + 6 * curvature.mean())
 
     def plans(self, series: Styles) -> dict[str, Array]:
         """Returns the beamlets of an open field and of each style, by name."""
@@ -108,16 +108,16 @@ class QuickPlanner:
         return {"open": start} | {name: plan for own in in_threads(in_turn, series) for name, plan in own.items()}
 
     def _terms(self, style: Style) -> Array:
-        scene, points, size = self._scene, self._points, self._target_cc / _USUAL_TARGET_CC
+        maps, points, size = self._scene, self._points, self._target_cc / _USUAL_TARGET_CC
         floor = _AIM * points.prescribed
-        in_targets = np.maximum(1.005 * floor, 0.95 * scene.falling_off(40, points.voxels))
-        in_targets *= _STEREOTACTIC_CEILING if scene.patient.protocol.stereotactic else 1
-        ceiling = np.where(points.in_target, in_targets, scene.falling_off(50, points.voxels))
+        in_targets = np.maximum(1.005 * floor, 0.95 * maps.falling_off(40, points.voxels))
+        in_targets *= _STEREOTACTIC_CEILING if maps.patient.protocol.stereotactic else 1
+        ceiling = np.where(points.in_target, in_targets, maps.falling_off(50, points.voxels))
         tissue = ~points.in_target * self._cc / self._target_cc / size**0.2
         over = _OVERDOSE * self._under + style.falloff * tissue
         linear, square = style.tissue * tissue, 0.8 * style.tissue * tissue
         for organ, voxels in points.organs:
-            by_volume = (voxels.sum() * scene.grid.voxel_cc / _USUAL_ORGAN_CC) ** 0.25 / size**0.7
+            by_volume = (voxels.sum() * maps.grid.voxel_cc / _USUAL_ORGAN_CC) ** 0.25 / size**0.7
             worth = np.clip(by_volume, 0.3, 3) if style.by_volume else 1
             shares = voxels / max(voxels.sum(), 1) * worth * (~points.in_target | organ.is_critical)
             linear += shares * (0.05 * style.critical if organ.is_critical else style.organs)

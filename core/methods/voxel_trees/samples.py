@@ -11,7 +11,7 @@ from ...dosimetry.dvh import Dvh
 from ...geometry.grid import Array
 from ...geometry.voxels import representatives
 from ..base import PriorPlan
-from .anatomy_maps import Scene
+from .anatomy_maps import AnatomyMaps
 from .features import LOCAL, QUICK_DOSE, Features
 from .rays import Rays
 
@@ -40,40 +40,40 @@ class PartSample:
 
 def sample_parts(features: Features, extra: Array, most: int) -> tuple[dict[str, Array], Array]:
     """The arrays of each part's sample, and the ascending voxels that their rows refer to, which include `extra`."""
-    scene, arrays = features.scene, {}
-    picked = [_pick(scene, features.quick_dose, part, most) for part in scene.patient.parts]
+    maps, arrays = features.maps, {}
+    picked = [_pick(maps, features.quick_dose, part, most) for part in maps.patient.parts]
     voxels = np.unique(np.concatenate([extra, *(indices for indices, _, _ in picked)]))
-    for part, (indices, cc, outside) in zip(scene.patient.parts, picked, strict=True):
-        sample = PartSample(np.searchsorted(voxels, indices), cc, outside, _summary(scene, part, outside))
+    for part, (indices, cc, outside) in zip(maps.patient.parts, picked, strict=True):
+        sample = PartSample(np.searchsorted(voxels, indices), cc, outside, _summary(maps, part, outside))
         arrays |= sample.arrays(part.name)
     return arrays, voxels
 
 
-def _pick(scene: Scene, quick_dose: Array, part: Roi, most: int) -> tuple[Array, Array, float]:
-    voxels = scene.voxelizer.voxels(part.region)
-    inside = scene.in_body[voxels.indices]
+def _pick(maps: AnatomyMaps, quick_dose: Array, part: Roi, most: int) -> tuple[Array, Array, float]:
+    voxels = maps.voxelizer.voxels(part.region)
+    inside = maps.in_body[voxels.indices]
     indices, cc = voxels.indices[inside], voxels.cc[inside].astype(float)
-    outside = scene.patient.outside_body_share(part)
-    outside_cc = cc.sum() * outside / (1 - outside) if len(cc) and outside < 1 else scene.patient.voxels(part).volume_cc
+    outside = maps.patient.outside_body_share(part)
+    outside_cc = cc.sum() * outside / (1 - outside) if len(cc) and outside < 1 else maps.patient.voxels(part).volume_cc
     return *representatives(indices, cc, quick_dose[indices], most), outside_cc
 
 
-def _summary(scene: Scene, part: Roi, outside_cc: float) -> Array:
-    voxels = scene.voxelizer.voxels(part.region)
-    volume_cc = scene.patient.voxels(part).volume_cc
+def _summary(maps: AnatomyMaps, part: Roi, outside_cc: float) -> Array:
+    voxels = maps.voxelizer.voxels(part.region)
+    volume_cc = maps.patient.voxels(part).volume_cc
     shares, kind = voxels.cc / volume_cc, part.key.partition("/")[0]
     return np.array(
         [
             volume_cc,
             outside_cc / volume_cc,
-            shares @ scene.prescribed[voxels.indices],
-            shares @ scene.level_shares[-1][voxels.indices],
-            shares @ scene.level_distances_mm[-1][voxels.indices],
-            scene.level_shares[-1].sum() * scene.grid.voxel_cc,
-            scene.level_shares[0].sum() * scene.grid.voxel_cc,
-            scene.grid.voxel_cc,
+            shares @ maps.prescribed[voxels.indices],
+            shares @ maps.level_shares[-1][voxels.indices],
+            shares @ maps.level_distances_mm[-1][voxels.indices],
+            maps.level_shares[-1].sum() * maps.grid.voxel_cc,
+            maps.level_shares[0].sum() * maps.grid.voxel_cc,
+            maps.grid.voxel_cc,
             *(part.key == key for key in (TOP_TARGET, LOWER_TARGET)),
-            *(kind == organ for organ in scene.patient.protocol.organs),
+            *(kind == organ for organ in maps.patient.protocol.organs),
             *(f"/{word}" in part.key for word in ("near", "outside")),
         ]
     )
@@ -104,22 +104,22 @@ class FeatureBatch:
 class TrainingSample:
     """`labels` say how the plan differs from the quick one, as shares of the local prescription.
 
-    The rows to be `taught` are in random order, without those of a structure that is not to be learned from this plan.
+    The `fit_rows` are in random order, without those of a structure that is not to be learned from this plan.
     """
 
     own: Mapping[str, Array]
     labels: Array
-    taught: Array
+    fit_rows: Array
 
     @property
-    def seen(self) -> FeatureBatch:
+    def batch(self) -> FeatureBatch:
         """Not held, since a large cohort's arrays lie on disk."""
         return FeatureBatch.from_arrays(self.own)
 
     @classmethod
     def of(cls, plan: PriorPlan) -> Self:
         own = plan.subject.own
-        seen, taught = FeatureBatch.from_arrays(own), own["taught"].copy()
+        batch, fit_rows = FeatureBatch.from_arrays(own), own["taught"].copy()
         for name in plan.subject.parts.keys() - plan.achieved.keys():
-            taught = taught[~np.isin(taught, PartSample.from_arrays(own, name).rows)]
-        return cls(own, own["dose"] / seen.rows[:, LOCAL] - seen.rows[:, QUICK_DOSE], taught)
+            fit_rows = fit_rows[~np.isin(fit_rows, PartSample.from_arrays(own, name).rows)]
+        return cls(own, own["dose"] / batch.rows[:, LOCAL] - batch.rows[:, QUICK_DOSE], fit_rows)

@@ -45,8 +45,8 @@ class VoxelSettings(FeatureSettings):
     def features(self, patient: MatchedCase, dose: Dose | None) -> Arrays:
         """Returns the features and each part's sample; with a dose, also its value in each row and the rows to fit."""
         inputs, shuffled = self.inputs(patient), np.random.default_rng(0).permutation
-        scene = inputs.scene
-        known = scene.in_body & (dose is not None and dose.grid.covered(scene.grid).ravel())
+        maps = inputs.maps
+        known = maps.in_body & (dose is not None and dose.grid.covered(maps.grid).ravel())
         body = shuffled(np.flatnonzero(known))[:_BODY_VOXELS]
         own, voxels = sample_parts(inputs.features, body, self.part_voxels)
         own |= vars(inputs.at(voxels))
@@ -55,9 +55,9 @@ class VoxelSettings(FeatureSettings):
             samples = [PartSample.from_arrays(own, part.name).rows for part in patient.parts if part not in cropped]
             # A small structure's voxels are repeated, so that it counts as much as a large one.
             chosen = [np.resize(shuffled(rows), _VOXELS_PER_STRUCTURE) for rows in samples if len(rows)]
-            taught = shuffled(np.concatenate([np.searchsorted(voxels, body), *chosen]))
-            own["taught"] = taught[known[voxels[taught]]]
-            own["dose"] = (dose.at(scene.grid.points_mm(voxels)) / patient.prescription_gy).astype(np.float32)
+            fit_rows = shuffled(np.concatenate([np.searchsorted(voxels, body), *chosen]))
+            own["taught"] = fit_rows[known[voxels[fit_rows]]]
+            own["dose"] = (dose.at(maps.grid.points_mm(voxels)) / patient.prescription_gy).astype(np.float32)
         return own
 
     def subsampled(self, subject: Subject, share: float) -> Arrays:
@@ -68,10 +68,10 @@ class VoxelSettings(FeatureSettings):
             most = max(round(share * min(len(sample.rows), self.part_voxels)), _FEWEST_VOXELS)
             rows, cc = representatives(sample.rows, sample.cc, quick_dose[sample.rows], most)
             samples[name] = replace(sample, rows=rows, cc=cc)
-        taught = own["taught"][: max(round(share * len(own["taught"])), _FEWEST_VOXELS)]
-        kept = np.unique(np.concatenate([taught, *(sample.rows for sample in samples.values())]))
+        fit_rows = own["taught"][: max(round(share * len(own["taught"])), _FEWEST_VOXELS)]
+        kept = np.unique(np.concatenate([fit_rows, *(sample.rows for sample in samples.values())]))
         thin = vars(FeatureBatch.from_arrays(own).at(kept)) | {
-            "taught": kept.searchsorted(taught),
+            "taught": kept.searchsorted(fit_rows),
             "dose": own["dose"][kept],
         }
         for name, sample in samples.items():

@@ -5,13 +5,14 @@ LightGBM's import.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from ...base.compiling import compiled
 from ...geometry.grid import Array
+from ..checked_arrays import Stored
 
 _BLOCK = 64
 
@@ -42,32 +43,26 @@ def _sum_leaves(rows: Array, roots: Array, feature: Array, value: Array, left: A
 
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Trees(Stored):
     """A node sends a row to `left` if its `feature` is at most `value`, else to `left + 1`. At a leaf `left` is 0."""
 
-    roots: Array
-    feature: Array
-    value: Array
-    left: Array
+    roots: Annotated[Array, ("trees",)]
+    feature: Annotated[Array, ("nodes",)]
+    value: Annotated[Array, ("nodes",)]
+    left: Annotated[Array, ("nodes",)]
 
     def __post_init__(self) -> None:
-        nodes = len(self.left)
-        layout = [(array.dtype, array.ndim) for array in (self.roots, self.feature, self.value, self.left)]
-        is_sound = (
-            layout == [(np.uint32, 1), (np.uint16, 1), (np.float32, 1), (np.uint32, 1)]
-            and len(self.feature) == len(self.value) == nodes > 0
-            and (self.roots < nodes).all()
-            and ((self.left == 0) | ((self.left > np.arange(nodes)) & (self.left < nodes - 1))).all()
-            and np.isfinite(self.value).all()
-        )
-        if not is_sound:
+        super().__post_init__()
+        nodes, types = len(self.left), [array.dtype for array in vars(self).values()]
+        leads_on = (self.left == 0) | ((self.left > np.arange(nodes)) & (self.left < nodes - 1))
+        if types != [np.uint32, np.uint16, np.float32, np.uint32] or self.roots.max() >= nodes or not leads_on.all():
             raise ValueError("its trees are malformed")
 
     @classmethod
     def fit(
         cls, rows: Array, labels: Array, rounds: int, on_round: Callable[[], None] = lambda: None, **settings: Any
     ) -> Self:
-        import lightgbm
+        import lightgbm  # slow to import, and only training needs it
 
         fixed = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "seed": 0, "use_missing": False}
         # One thread: several fits run side by side, and give the same trees on any number of cores.
@@ -97,10 +92,3 @@ class Trees:
         if self.feature.max() >= rows.shape[1]:
             raise ValueError("its trees ask for more features than there are")
         return _sum_leaves(np.ascontiguousarray(rows, np.float32), self.roots, self.feature, self.value, self.left)
-
-    def arrays(self, prefix: str) -> dict[str, Array]:
-        return {f"{prefix}.{field.name}": getattr(self, field.name) for field in fields(self)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> Self:
-        return cls(*(arrays[f"{prefix}.{field.name}"] for field in fields(cls)))
