@@ -48,12 +48,13 @@ class PlanRecords:
         return event
 
     def of_patient(self) -> list[Event]:
-        """In this planning system. Only new and changed files are read."""
+        """Returns the patient's events in this planning system. Only new and changed files are read."""
         events = (_read(path, self._parsed_once) for path in _files(self._root, self._folder))
         return [event for event in events if event.system == self._own["system"]]
 
 
 def all_events(root: Path, patient_id: str | None = None) -> Iterator[Event]:
+    """Yields the recorded events of one patient, or of all, in the order in which each patient's were written."""
     _require_reachable(root)
     folders = _listed(root, root / "patients", "[!.]*") if patient_id is None else [_folder_of(root, patient_id)]
     return (_read(path) for folder in folders for path in _files(root, folder))

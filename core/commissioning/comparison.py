@@ -79,6 +79,7 @@ def _compared(patient: MatchedCase) -> Iterator[tuple[str, Roi, float, Iterable[
 
 
 def plan_metrics(patient: MatchedCase, planned: PlannedDose) -> dict[tuple[str, str], float]:
+    """Returns the plan's DVH metrics by structure and metric, in the fine sampling. Unknown ones are left out."""
     require_whole_course(patient, planned)
     measure = FineMeasure(planned.dose, patient.body)
     values = {
@@ -90,6 +91,7 @@ def plan_metrics(patient: MatchedCase, planned: PlannedDose) -> dict[tuple[str, 
 
 
 def measure_plan(name: str, scan: str, patient: MatchedCase, planned: PlannedDose) -> Measured:
+    """Returns all that a comparison needs of one plan. `scan` identifies its images, by which plans are paired."""
     metrics, curves = plan_metrics(patient, planned), {}
     for label, part, _, _ in _compared(patient):
         if (dvh := dvh_on_grid(patient.voxels(part), patient.grid, planned.dose)).is_known:
@@ -116,6 +118,7 @@ def _paired(first: Sequence[Measured], second: Sequence[Measured]) -> list[tuple
 
 
 def differences_of(pairs: Sequence[tuple[Metrics, Metrics]]) -> list[Difference]:
+    """Returns B minus A, with Wilcoxon's test, for each metric that both plans of a pair (A, B) have."""
     values: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for a, b in pairs:
         for key in (key for key in a if key in b):
@@ -134,6 +137,7 @@ def differences_of(pairs: Sequence[tuple[Metrics, Metrics]]) -> list[Difference]
 
 
 def compare_plans(first: Sequence[Measured], second: Sequence[Measured]) -> Comparison:
+    """Compares two sets of plans: metrics in pairs of one patient, mean DVHs, and dose against distance."""
     pairs = _paired(first, second)
     differences = differences_of([(a.metrics, b.metrics) for a, b in pairs])
     curves, distances = {}, {}

@@ -40,7 +40,7 @@ class Trial:
         return self.plan.traits.prescription_gy
 
     def dvhs(self) -> tuple[Dvh, Dvh]:
-        """Predicted and achieved, in Gy."""
+        """Returns the predicted and the achieved DVH, in Gy."""
         predicted, achieved = (curve * self.prescription_gy for curve in (self.estimate.curve, self.achieved))
         return Dvh.from_curve(predicted, self.geometry.volume_cc), Dvh.from_curve(achieved, self.geometry.volume_cc)
 
@@ -55,7 +55,7 @@ def _trials(plan: PriorPlan, estimates: Estimates, calibrations: dict[str, Calib
 def cross_validate(
     plans: Sequence[PriorPlan], protocol: ClinicalProtocol, learner: Learner, folds: int | None, progress: Progress
 ) -> list[Trial]:
-    """`folds` of None leaves one patient out at a time. Bands come from the errors of other patients."""
+    """Predicts each plan without its fold, with bands from other patients. `folds=None` leaves one patient out."""
     plans, patients = in_order(plans)
     if folds is not None and not 2 <= folds <= max(patients) + 1:
         raise InputError(f"--folds must lie between 2 and the {max(patients) + 1} patients.")
@@ -77,6 +77,7 @@ def hold_out(
     learner: Learner,
     progress: Progress,
 ) -> list[Trial]:
+    """Trains on `plans` and predicts the `unseen` ones. Refuses a patient who is in both."""
     patients = patients_of([*plans, *unseen])
     known = set(patients[: len(plans)])
     if shared := [plan.name for plan, patient in zip(unseen, patients[len(plans) :], strict=True) if patient in known]:
@@ -88,7 +89,7 @@ def hold_out(
 
 
 def learning_curve(plans: Sequence[PriorPlan], learner: Learner, progress: Progress) -> dict[int, list[Trial]]:
-    """By the number of plans trained on: an eighth, a quarter, half and all of the patients that are not tested."""
+    """Returns trials by the number of plans trained on: 1/8, 1/4, 1/2 and all of the untested patients."""
     plans, patients = in_order(plans)
     tested = [plan for plan, patient in zip(plans, patients, strict=True) if patient % FOLDS == 0]
     others = sorted({patient for patient in patients if patient % FOLDS})

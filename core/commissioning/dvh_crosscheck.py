@@ -53,6 +53,7 @@ class Compared:
 
 
 def self_test(case: Case, dose: Dose | None, measure: Measure) -> Iterator[Compared]:
+    """Yields our volume and DVH points of each structure, beside those that the system's `measure` gives."""
     sampled = dose or Dose(Grid.of(0, 4, (2, 2, 2)), np.zeros((2, 2, 2), np.float32))
     for structure in case.structures:
         fine, (their_cc, their_gy) = dvh_fine(structure, sampled), measure(structure.name, VOLUME_PERCENT)
@@ -70,7 +71,7 @@ def self_test(case: Case, dose: Dose | None, measure: Measure) -> Iterator[Compa
 
 
 def summary(compared: Sequence[Compared]) -> tuple[bool, str]:
-    """Whether it passed, and in words. Without a dose, the dose's orientation and units remain untried."""
+    """Returns whether the cross-check passed, and a sentence. It cannot pass without a dose to compare."""
     if differing := sum(each.differs for each in compared):
         return False, f"{differing} of {len(compared)} structures differ from the planning system's figures."
     if not (complete := sum(all(each.figures) for each in compared)):

@@ -46,6 +46,7 @@ class Eligibility:
 
 
 def assess(patient: MatchedCase, prediction: Prediction) -> Eligibility:
+    """Returns the chance of meeting each limit and goal, and the highest prescription that the limits allow."""
     prospects, not_assessed, is_open = [], [], False
     for name, part, goal, is_hard, prescription_gy in goal_regions(patient):
         predicted = prediction.dvhs.get(part) if part else None

@@ -43,10 +43,12 @@ class OrganErrors:
 
 
 def mean_dose_error_gy(trials: Sequence[Trial]) -> float | None:
+    """Returns the mean absolute error of the mean dose, or None without trials."""
     return mean_of([abs(agreement_score(t.achieved, t.estimate.curve)) / 100 * t.prescription_gy for t in trials])
 
 
 def organ_errors(trials: Sequence[Trial], rules: OrganRules) -> OrganErrors:
+    """Returns every error measure over the trials, which are all of one kind of organ."""
     pairs, gy = [trial.dvhs() for trial in trials], np.array([trial.prescription_gy for trial in trials])
     means, euds = (np.array([[dvh.eud_gy(a) for dvh in pair] for pair in pairs]).T for a in (1, rules.eud_a))
     predicted, achieved = np.array([[dvh.dose_at(EVEN_PERCENT) for dvh in pair] for pair in pairs]).swapaxes(0, 1)

@@ -30,7 +30,7 @@ class Outlier:
 
 
 def correlations(trials: Sequence[Trial]) -> dict[str, dict[str, float | None]]:
-    """Pearson's r with Dv, for the distance rv and each second-order factor (Wall 2017); by factor, then by v."""
+    """Returns Pearson's r of Dv with the distance rv and each second-order factor (Wall 2017), by factor and v."""
     organs = [trial.geometry for trial in trials]
     doses = np.array([trial.dvhs()[1].dose_at(WALL_PERCENT) for trial in trials])
     reach = np.array([organ.reach_mm(WALL_PERCENT) for organ in organs])
@@ -56,7 +56,7 @@ def correlations(trials: Sequence[Trial]) -> dict[str, dict[str, float | None]]:
 
 
 def geometry_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
-    """Organs of one kind that a model of the other plans would find outside its range."""
+    """Yields the organs, all of one kind, that a model of the other plans would find outside its range."""
     if len(trials) <= FEWEST_PLANS:
         return
     volumes = spans_of_the_others([trial.geometry.volume_cc for trial in trials])
@@ -68,7 +68,7 @@ def geometry_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
 
 
 def spans_of_the_others(values: Sequence[float]) -> list[Span]:
-    """For each value. Leaving one out changes the span only if it is an end."""
+    """Returns, for each value, the least and the greatest of the other values."""
     ranked = sorted(map(float, values))
     return [(ranked[int(value == ranked[0])], ranked[-1 - int(value == ranked[-1])]) for value in values]
 
@@ -78,7 +78,7 @@ def _on_geometry(plan: str, structure: str, doubt: str) -> Outlier:
 
 
 def plan_outliers(trials: Sequence[Trial]) -> Iterator[Outlier]:
-    """Poor sparing, and a target volume unlike the others. The trials are of all structures."""
+    """Yields poor sparing, and target volumes unlike the others. The trials are of all structures."""
     estimates: dict[PriorPlan, Estimates] = defaultdict(dict)
     for trial in trials:
         estimates[trial.plan][trial.part] = trial.estimate

@@ -7,12 +7,14 @@ from numpy.typing import ArrayLike
 
 
 def pearson(first: ArrayLike, second: ArrayLike) -> float | None:
+    """Returns Pearson's r of the finite pairs, or None if there are fewer than three or a side is constant."""
     pairs = np.array([first, second], float)
     pairs = pairs[:, np.isfinite(pairs).all(0)]
     return float(np.corrcoef(pairs)[0, 1]) if pairs.shape[1] > 2 and (np.ptp(pairs, axis=1) > 1e-9).all() else None
 
 
 def mean_of(values: ArrayLike) -> float | None:
+    """Returns the mean of the finite values, or None if there are none."""
     values = np.asarray(values, float)
     return float(values[np.isfinite(values)].mean()) if np.isfinite(values).any() else None
 
@@ -33,7 +35,7 @@ class Agreement:
 
 
 def wilcoxon_p(differences: ArrayLike) -> float | None:
-    """Two-sided signed-rank test."""
+    """Returns the p of the two-sided signed-rank test, or None for fewer than two differences."""
     from scipy.stats import wilcoxon  # slow to import
 
     values = np.asarray(differences, float)

@@ -22,7 +22,7 @@ class MethodValidation:
 
 
 def by_organ(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
-    """Whole organs, and those without the GTV, on which goals are judged."""
+    """Groups the trials by kind of organ. Targets and the parts outside the targets are left out."""
     grouped = defaultdict(list)
     for trial in trials:
         if not trial.geometry.is_target and not trial.geometry.key.endswith("/outside"):
@@ -33,6 +33,7 @@ def by_organ(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
 def validation_of(
     trials: Sequence[Trial], learning: Mapping[int, Sequence[Trial]], protocol: ClinicalProtocol
 ) -> MethodValidation:
+    """Returns a method's errors, correlations and outliers. `learning` is the result of `learning_curve`."""
     organs, stages = by_organ(trials), {size: by_organ(tested) for size, tested in learning.items()}
     curves = {key: {size: mean_dose_error_gy(stage.get(key, ())) for size, stage in stages.items()} for key in organs}
     overall = {size: mean_dose_error_gy([t for own in stage.values() for t in own]) for size, stage in stages.items()}

@@ -32,12 +32,13 @@ class View:
     source_distance_mm: float
 
     def upright(self) -> "View":
-        """Turned half way round its own axis, if its length runs towards the feet."""
+        """Returns the view turned by 180 degrees about its own axis if its length runs towards the feet."""
         is_upside_down = tuple(self.axes[0].round(4)) < (0, 0, 0)
         return replace(self, axes=self.axes * [[-1], [-1], [1]]) if is_upside_down else self
 
 
 def view_of(beam: Beam, gantry_deg: float) -> View:
+    """Returns the beam's source and axes at a gantry angle (IEC 61217), in patient coordinates."""
     gantry, couch = np.radians([gantry_deg, beam.couch_deg])
     in_room = np.array([[0, 1, 0], [np.cos(gantry), 0, -np.sin(gantry)], [-np.sin(gantry), 0, -np.cos(gantry)]])
     couch_axes = np.array([[np.cos(couch), np.sin(couch), 0], [-np.sin(couch), np.cos(couch), 0], [0, 0, 1]])
@@ -47,7 +48,7 @@ def view_of(beam: Beam, gantry_deg: float) -> View:
 
 
 def sample_views(beams: Iterable[Beam], arc_step_deg: float) -> list[View]:
-    """Arcs are sampled at multiples of the step, so arcs over the same path give each direction once."""
+    """Returns each distinct beam direction once. Arcs are sampled at the multiples of `arc_step_deg`."""
     views = {}
     for beam in beams:
         first, last = np.ceil(beam.gantry_deg / arc_step_deg), (beam.gantry_deg + beam.span_deg) // arc_step_deg

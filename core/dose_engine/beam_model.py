@@ -71,11 +71,11 @@ class BeamModel:
         ]
 
     def blur(self, fluence: Array) -> Array:
-        """Penumbra and scatter. It is its own transpose."""
+        """Returns the fluence (view, row, column) with penumbra and scatter. This map is its own transpose."""
         return np.sum([share * (rows @ fluence @ columns) for share, rows, columns in self._blurs], axis=0)
 
     def spots(self, points_mm: Array) -> Iterator[Array]:
-        """For each view in turn, where the points lie in its map; an array (1, point, 3)."""
+        """Yields for each view an array (1, point, 3): row and column in its map, and dose per fluence."""
         for projection, gain in zip(self._projections, self._gains, strict=True):
             spots = np.empty((1, len(points_mm), 3), np.float32)
             kernels.locate(points_mm, projection, gain, spots[0])

@@ -15,7 +15,7 @@ from .beam_model import BeamSettings
 
 class Engine(Protocol):
     def dose(self, objectives: Sequence[Objective], case: Case, body: Structure) -> Dose:
-        """Optimized, on the case's dose grid."""
+        """Optimizes the objectives with the case's beams, and returns the dose on the case's dose grid."""
         ...
 
 

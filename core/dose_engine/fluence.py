@@ -7,11 +7,11 @@ from .beam_model import PointDose
 
 
 def open_field(operator: PointDose, wanted: Array) -> Array:
-    """Even fluence, scaled to give the mean of `wanted` where that is above zero."""
+    """Returns equal beamlets, scaled to give the mean of `wanted` (point,) where that is above zero."""
     even, in_target = np.ones(operator.beamlets), wanted > 0
     return even * wanted[in_target].mean() / operator.forward(even)[in_target].mean()
 
 
 def thin_out(chance: Array) -> Array:
-    """Flat indices of voxels, each kept with its chance."""
+    """Returns the flat indices of an even sample of voxels, each kept with its `chance` (z, y, x)."""
     return np.flatnonzero(even_draw(chance.shape) < chance)

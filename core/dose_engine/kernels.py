@@ -8,7 +8,7 @@ from ..geometry.grid import Array
 
 @compiled(fastmath=True)
 def trace_depth(body: Array, source: Array, rays: Array, lengths_mm: Array, distances_mm: Array) -> Array:
-    """Water depth along each ray at each distance. `source` and `rays` (per mm of distance) are in voxel units."""
+    """Returns the water depth (ray, distance) in mm. `source` and `rays` (per mm of distance) are in voxels."""
     depth = np.zeros((len(rays), len(distances_mm)), np.float32)
     step = distances_mm[1] - distances_mm[0]
     planes, rows, columns = body.shape
@@ -62,7 +62,7 @@ def gather(spots: Array, maps: Array, dose: Array) -> None:
 
 @compiled(fastmath=True)
 def scatter(spots: Array, values: Array, maps: Array) -> None:
-    """The transpose of `gather`."""
+    """Adds `values` (point,) to `maps` (beam, row, column). It is the transpose of `gather`."""
     for beam in range(len(spots)):
         plane = maps[beam]
         for i in range(spots.shape[1]):

@@ -47,7 +47,7 @@ def optimize(
     voxelizer: Voxelizer,
     beamlet_mm: float = BeamSettings.beamlet_mm,
 ) -> Dose:
-    """The dose on the voxelizer's grid, zero outside the body."""
+    """Optimizes the fluence, and returns the dose in Gy on the voxelizer's grid, zero outside the body."""
     grid, in_body = voxelizer.grid, voxelizer.centres_in(body).ravel()
     targets = unite(*dict.fromkeys(objective.region for objective in objectives if objective.asks_for_dose))
     model = BeamModel(beams, body, targets, BeamSettings(beamlet_mm=beamlet_mm))
@@ -153,7 +153,7 @@ def _at_voxels(region: Region, voxelizer: Voxelizer, is_drawn: Array, chance: Ar
 
 
 def between_voxels(region: Region, grid: Grid, voxels_in_box: int = _LIMIT_VOXELS) -> tuple[csr_array, Array]:
-    """Hard limits are judged on the interpolated dose, so they are held there."""
+    """Returns the matrix that interpolates the dose at fine points of the region, and their cc, for hard limits."""
     fine = fine_grid(region, grid, voxels_in_box, voxels_in_box * 4)
     voxels = Voxelizer(fine, morphed=True).voxels(region)
     return _sampling(*grid.corners(fine.points_mm(voxels.indices)), grid), voxels.cc.astype(float)
@@ -165,7 +165,7 @@ def _sampling(indices: Array, weights: Array, grid: Grid) -> csr_array:
 
 
 def ceiling(falloff: Falloff, voxelizer: Voxelizer) -> tuple[Array, Array]:
-    """The dose allowed in each voxel (any, in a target), and which voxels lie in the fall-off."""
+    """Returns flat arrays: the Gy allowed in each voxel (inf in a target), and whether it lies in the fall-off."""
     ceiling_gy, nearest_mm = np.zeros(voxelizer.grid.size), np.full(voxelizer.grid.size, np.inf)
     for count, (_, dose_gy) in enumerate(falloff.targets, 1):
         # With the higher levels, so that nested and cropped contours give the same ceiling.

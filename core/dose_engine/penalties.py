@@ -8,7 +8,7 @@ from ..plan.objective import Objective
 
 
 def penalty(objective: Objective, dose: Array, shares: Array, level: Array | float) -> tuple[float, Array]:
-    """Value and gradient, before the weight. `dose` is at points that each stand for a share of the structure."""
+    """Returns the unweighted cost and its gradient. `dose` is at points that stand for `shares` of the structure."""
     if objective.type in ("max_eud", "max_mean"):
         a = objective.a or 1.0
         eud = generalized_mean(dose, shares, a)
@@ -21,7 +21,7 @@ def penalty(objective: Objective, dose: Array, shares: Array, level: Array | flo
 
 
 def shortfall(objective: Objective, dose: Array, shares: Array, level: Array | float) -> Array:
-    """Dose minus level, at the points that the objective holds against the plan."""
+    """Returns dose minus level at the points that count against the objective, and zero at the others."""
     missed = dose - level
     if objective.type == "uniform_dose":
         return missed

@@ -25,6 +25,7 @@ _TABLES = (
 
 
 def is_library(path: Path) -> bool:
+    """Returns whether the folder holds a library's catalogue."""
     return (path / FILE).is_file()
 
 
@@ -43,7 +44,7 @@ class Catalogue:
 
     @classmethod
     def create(cls, root: Path, protocol: ClinicalProtocol) -> Self:
-        """Of two processes that start a library at once, the first sets it up and both use it."""
+        """Creates an empty library. Of two processes that do so at once, the first sets it up and both use it."""
         ours = (FILE, "cases", "cache", ".")
         if root.exists() and not (root.is_dir() and all(path.name.startswith(ours) for path in root.iterdir())):
             raise InputError(f"{root} holds other files. Give the library a new folder.")
@@ -57,14 +58,14 @@ class Catalogue:
         return cls(root)
 
     def disguise(self, text: str) -> str:
-        """A keyed digest, which differs from library to library."""
+        """Returns a keyed digest of the text, which differs from library to library."""
         return hmac.new(self._salt.encode(), text.encode(errors="replace"), "sha256").hexdigest()
 
     def pseudonym(self, patient_id: str) -> str:
         return f"P{self.disguise(patient_id)[:8]}"
 
     def entries(self) -> list[Entry]:
-        """Every plan of a patient who has several is marked as a replan."""
+        """Returns the plans by name. Every plan of a patient who has several of one kind is marked as a replan."""
         with _connection(self.root) as database:
             entries = [
                 Entry.model_validate_json(row[0]) for row in database.execute("SELECT entry FROM plans ORDER BY name")
@@ -78,7 +79,7 @@ class Catalogue:
         ]
 
     def sources(self) -> dict[str, str]:
-        """The plan's name, by the signature of files that were added."""
+        """Returns each plan's name by the signatures of the files that it was added from."""
         with _connection(self.root) as database:
             return dict(database.execute("SELECT signature, name FROM sources").fetchall())
 
@@ -87,7 +88,7 @@ class Catalogue:
             return _name_of(database, digest)
 
     def insert(self, digest: str, entry: Entry | None, signature: str) -> tuple[str | None, bool]:
-        """The name of the plan with this content, and whether it is the entry given."""
+        """Lists the entry unless its digest is there. Returns that plan's name, and whether it is new."""
         with _connection(self.root, writing=True) as database:
             name, is_new = _name_of(database, digest), False
             if name is None and entry is not None:
@@ -106,7 +107,7 @@ class Catalogue:
             )
 
     def update(self, names: Sequence[str], change: Callable[[Entry], Entry]) -> None:
-        """All or none, each on the entry as it stands now."""
+        """Applies `change` to the current entry of each name, in one transaction."""
         with _connection(self.root, writing=True) as database:
             for name in names:
                 changed = change(self._entry(database, name))

@@ -60,18 +60,19 @@ class Entry(Record):
         return self.model_copy(update=fields)
 
     def tagged(self, tags: Mapping[str, str]) -> Self:
-        """An empty value takes the tag away."""
+        """Returns the entry with these tags set. An empty value removes its tag."""
         return self.changed(tags={key: value for key, value in (self.tags | dict(tags)).items() if value})
 
 
 def marks_in_label(label: str) -> tuple[str, ...]:
+    """Returns the marks (boost, replan) that a plan's label suggests."""
     phase = r"(phase|(?<![a-z])ph|(?-i:Ph))[ _]?(2|3|ii)(?!\d)"  # not as in 'Esoph2' or 'Phase 25Gy'
     patterns = {BOOST: rf"boost|cone ?down|{phase}", REPLAN: r"re[-_ ]?plan|adapt"}
     return tuple(mark for mark, pattern in patterns.items() if re.search(pattern, label, re.IGNORECASE))
 
 
 def parse_date(text: str) -> date:
-    """Dots put the day first. With slashes either may be first, so only a date with one reading is taken."""
+    """Reads 2026-03-31, 31.3.2026, or a date with slashes that has only one reading. Refuses all else."""
     orders: list[Sequence[str]] = []
     if found := re.fullmatch(r"(\d{4})[-/](\d{1,2})[-/](\d{1,2})", text):
         orders = [found.groups()]
@@ -87,6 +88,7 @@ def parse_date(text: str) -> date:
 
 
 def parse_tag(key: str, value: str) -> tuple[str, str]:
+    """Returns a tag's key and value as they are stored. Refuses an unknown key, kind or date."""
     key, value = key.strip().lower(), value.strip()
     if key not in TAGS:
         raise InputError(f"'{key}' is not a tag. There are: {', '.join(TAGS)}.")
@@ -98,6 +100,7 @@ def parse_tag(key: str, value: str) -> tuple[str, str]:
 
 
 def parse_tags(texts: Iterable[str]) -> dict[str, str]:
+    """Reads texts of the form TAG=VALUE."""
     for text in (texts := list(texts)):
         if "=" not in text:
             raise InputError(f"'{text}' should read TAG=VALUE, such as kind=pareto.")
@@ -132,12 +135,12 @@ class Selection:
         return bool(self.since or self.until)
 
     def spans(self, day: str) -> bool:
-        """A plan without a date is in no range of dates."""
+        """Returns whether the day lies in the range of dates. An empty day lies in no range."""
         first, last = self.since or date.min, self.until or date.max
         return not self.has_dates or bool(day and first <= parse_date(day) <= last)
 
     def of(self, entries: Sequence[Entry]) -> list[Entry]:
-        """A value to leave out that no plan has is taken for a typing mistake, since it would leave out nothing."""
+        """Returns the selected entries. Refuses an exclusion that matches no plan, as a likely typing mistake."""
         for key, value, is_wanted in self.conditions:
             if not is_wanted and key not in _VALUES and not any(_has(entry, key, value) for entry in entries):
                 raise InputError(f"--where '{key}!={value}' leaves out nothing: no plan has that {key}.")

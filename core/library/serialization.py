@@ -21,7 +21,7 @@ from ..plan.case import Beam, Case, PlannedDose, Prescription, machine_at
 
 
 def pack(content: Any) -> bytes:
-    """Plain data in which any value may be an array."""
+    """Returns an .npz file of JSON data in which any value may be an array."""
     arrays: list[Array] = []
 
     def set_aside(array: Array) -> dict[str, int]:
@@ -34,6 +34,7 @@ def pack(content: Any) -> bytes:
 
 
 def unpack(path: Path) -> Any:
+    """Reads what `pack` wrote."""
     with np.load(path, allow_pickle=False) as file:
         return json.loads(
             file["json"].tobytes(),
@@ -56,14 +57,14 @@ def _shape_from(data: Mapping[str, Any]) -> Contours | Occupancy:
 
 
 def content_digest(case: Case, dose: Dose) -> str:
-    """The same for the same contours and dose, whatever their names, order, UIDs or patient."""
+    """Returns a digest of the contours and the dose, which ignores names, order, UIDs and the patient."""
     shapes = [s.shape.edges[1] if isinstance(s.shape, Contours) else s.shape.share for s in case.structures]
     digests = sorted(sha256(np.ascontiguousarray(array).tobytes()).digest() for array in shapes)
     return sha256(b"".join([*digests, dose.gy.round(3).tobytes()])).hexdigest()
 
 
 def pack_case(case: Case, planned: PlannedDose) -> bytes:
-    """Without the patient, the plan's label, and the messages that name files."""
+    """Returns the case's file, without the patient, the plan's label, and the messages that name files."""
     return pack(
         {
             "structures": [{"name": s.name, "role": s.role, "shape": _shape_data(s.shape)} for s in case.structures],
@@ -82,6 +83,7 @@ def pack_case(case: Case, planned: PlannedDose) -> bytes:
 
 
 def unpack_case(path: Path) -> tuple[Case, PlannedDose]:
+    """Reads what `pack_case` wrote, in either format of the library."""
     data = unpack(path)
     structures = tuple(Structure(s["name"], _shape_from(s["shape"]), s["role"]) for s in data["structures"])
     dose = Dose(Grid.of(**data["grid"]), data["dose_gy"])
@@ -101,7 +103,7 @@ def unpack_case(path: Path) -> tuple[Case, PlannedDose]:
 
 
 def pack_plan(plan: PriorPlan) -> bytes:
-    """Without the method's own description, which is stored apart."""
+    """Returns the file of a plan's geometry and curves. A method's features are stored apart."""
 
     def plain(geometry: Geometry) -> dict[str, Any]:
         return {field.name: getattr(geometry, field.name) for field in fields(geometry)}
@@ -119,6 +121,7 @@ def pack_plan(plan: PriorPlan) -> bytes:
 
 
 def unpack_plan(path: Path, name: str, patient_id: str) -> PriorPlan:
+    """Reads what `pack_plan` wrote. The plan has no features yet."""
     data = unpack(path)
     parts = {part: Geometry(**geometry) for part, geometry in data["parts"]}
     subject = Subject(data["level_doses"], parts, Geometry(**data["tissue"]), {})

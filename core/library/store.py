@@ -68,7 +68,7 @@ class Library(Catalogue):
         return any(mentions(name, own) and not any(spelling.fits(name) for spelling in known) for name in names)
 
     def commit(self, staged: Staged, signature: str) -> tuple[str, bool]:
-        """The plan's name, and whether it is new."""
+        """Lists a staged case in the catalogue. Returns the plan's name, and whether it is new."""
         # Removing a plan also deletes the file that another process has staged for it.
         is_whole = staged.entry and (self.root / "cases" / staged.entry.file).is_file()
         name, is_new = self.insert(staged.digest, staged.entry if is_whole else None, signature)
@@ -131,7 +131,7 @@ class Library(Catalogue):
             raise InputError(f"{path} is damaged. Delete it; it will be made again.") from error
 
     def reviewed(self, entry: Entry) -> Entry:
-        """Matched and described under the library's protocol, as far as its choices allow."""
+        """Returns the entry with its matches, targets and marks under the library's protocol and its own choices."""
         case, protocol, choices = self.read(entry)[0], self.protocol, entry.choices
         matches = match_structures(case, protocol, choices)
         linked = {item.structure.name: item.dose_gy for item in case.prescriptions if item.structure}

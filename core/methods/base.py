@@ -17,7 +17,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, steps done, st
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
-    """For callers that show none."""
+    """Ignores progress, for callers that show none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Predictor(Protocol):
     def settings(self) -> FeatureSettings: ...
 
     def estimate(self, subject: Subject) -> Estimates:
-        """For every part, also one of a kind that no plan had. The subject's doses only serve `voxel_error`."""
+        """Returns a curve for every part, also of a kind that no plan had. Known doses only serve `voxel_error`."""
         ...
 
     def dose(self, patient: MatchedCase, estimates: Estimates, parts_only: bool = False) -> Dose | None:
@@ -134,7 +134,7 @@ class Method(Predictor, Protocol):
     def fit(
         cls, plans: Sequence[PriorPlan], folds: Sequence[int], options: Mapping[str, str], progress: Progress
     ) -> tuple[Self, list[Estimates]]:
-        """The fitted method, and for each plan's achieved parts what was predicted without its fold."""
+        """Returns the fitted method, and for each plan's achieved parts what was predicted without its fold."""
         ...
 
 

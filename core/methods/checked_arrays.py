@@ -43,6 +43,7 @@ class Stored:
 
 
 def required(arrays: Mapping[str, Array], name: str) -> Array:
+    """Returns the array `name`, or raises ValueError."""
     if name not in arrays:
         raise ValueError(f"it lacks the array '{name}'")
     return arrays[name]

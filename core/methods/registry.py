@@ -29,6 +29,7 @@ METHODS: dict[str, type[Method]] = {
 
 
 def method_named(name: str) -> type[Method]:
+    """Returns the method's class. Refuses an unknown name, and lists the known ones."""
     if name not in METHODS:
         raise InputError(f"This priorplan has no method '{name}'. It has: {', '.join(METHODS)}.")
     return METHODS[name]

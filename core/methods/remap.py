@@ -11,7 +11,7 @@ _PASSES = 6
 
 
 def remap(raw: Dose, patient: MatchedCase, estimates: Estimates) -> Dose:
-    """Each voxel keeps its rank within a structure. Where structures overlap their wishes are averaged."""
+    """Returns the dose moved to agree with the curves. Voxels keep their rank, and overlaps get a weighted mean."""
     dose, in_body = raw.gy.flatten(), patient.in_body.ravel()
     structures = [
         (patient.voxels(part), estimates[part.name].curve * patient.prescription_gy) for part in patient.parts

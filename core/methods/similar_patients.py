@@ -22,12 +22,12 @@ _OVH_AT_MM = (0, 20)
 
 
 def volume_percent_at(curve: Array, doses: Array) -> Array:
-    """Vd, from a curve of Dv."""
+    """Returns the percent of volume that gets at least each of the `doses`, from a curve of Dv."""
     return np.interp(-doses, -curve, VOLUME_PERCENT, left=0, right=100)
 
 
 def percentile_among(values: Array, own: Array | float) -> Array:
-    """Along the first axis; a tie counts half."""
+    """Returns the percentile of `own` among `values`, along the first axis. A tie counts half."""
     return 100 * np.mean((values < own) + (values == own) / 2, axis=0)
 
 
@@ -59,7 +59,7 @@ class Neighbours:
         return self.prescribed[self.means.argmin()]
 
     def percentiles(self, curve: Array) -> tuple[float, Array]:
-        """Of a curve in shares of its own median target dose: by its mean, and in each dose bin."""
+        """Returns the percentile of a curve (in shares of its target's D50) by its mean, and in each bin."""
         overall = percentile_among(self.means, float(np.trapezoid(curve, VOLUME_PERCENT)) / 100)
         return float(overall), percentile_among(self.binned, volume_percent_at(curve, DOSE_BINS))
 
@@ -106,7 +106,7 @@ class SimilarPatients(Stored):
         )
 
     def at_most(self, count: int) -> Self:
-        """Of each kind, chosen evenly along the overlaps and blind to the doses."""
+        """Returns at most `count` rows of each kind, chosen evenly along the overlaps and blind to the doses."""
         kept = np.full(len(self.keys), False)
         for key in np.unique(self.keys):
             rows = np.flatnonzero(self.keys == key)
@@ -115,7 +115,7 @@ class SimilarPatients(Stored):
         return type(self)(*(column[kept] for column in vars(self).values()))
 
     def nearest(self, organ: Geometry, count: int = NEIGHBOURS) -> Neighbours | None:
-        """By the difference in overlap with the targets plus that within 2 cm. None if no plan had this organ."""
+        """Returns the organs nearest in OVH at 0 and 20 mm, or None if no plan had this kind of organ."""
         rows = np.flatnonzero(self.keys == organ.key)
         rows = rows[np.argsort(np.abs(self.ovh[rows] - organ.ovh(_OVH_AT_MM)).sum(1), kind="stable")[:count]]
         return Neighbours(self.curves[rows], self.medians[rows], self.techniques[rows]) if len(rows) else None

@@ -18,6 +18,7 @@ TRAINED, ASSUMED = "trained on", "assumed to be trained on"
 
 
 def span_text(span: Span) -> str:
+    """Returns a span as "70 to 78", or as one number if its ends are alike."""
     return " to ".join(dict.fromkeys(f"{end:.4g}" for end in span))
 
 
@@ -49,11 +50,13 @@ GAP = Quantity("no beam over", "degrees", margin=60)
 
 
 def span_of(values: Iterable[float]) -> Span:
+    """Returns the least and the greatest value."""
     values = [float(value) for value in values]
     return min(values), max(values)
 
 
 def overlap_percent(organ: Geometry) -> float:
+    """Returns the percent of the organ's volume that lies in the targets."""
     return 100 * float(organ.ovh(0))
 
 
@@ -102,7 +105,7 @@ class DeliveryRange(Record):
 
     @classmethod
     def usual(cls, is_all_round: bool) -> Self:
-        """Modulated plans on a C-arm linac, with beams from all round or from at least half of the circle."""
+        """Returns the range of modulated C-arm plans, with beams from all round or from half of the circle."""
         return cls(
             machines=("C-arm linac",),
             modulations=("modulated",),
@@ -164,7 +167,7 @@ class ModelRange(Record):
         )
 
     def doubts(self, traits: Traits) -> list[str]:
-        """Those that concern every organ."""
+        """Returns a phrase for each way in which the case as a whole lies outside the range."""
         doubts = [
             *PRESCRIPTION.doubt(traits.prescription_gy, self.prescription_gy),
             *LOWEST_LEVEL.doubt(traits.lowest_level_percent, self.lowest_level_percent),
@@ -182,7 +185,7 @@ class ModelRange(Record):
         return doubts
 
     def assumed_doubts(self, traits: Traits) -> list[str]:
-        """For a model that does not record how its plans were delivered: how the case differs from the usual."""
+        """Returns how the case's delivery differs from the usual, if the model records none."""
         if self.delivery or not traits.delivery:
             return []
         is_all_round = not any(self.one_sided) and not any("non-coplanar" in each for each in self.techniques)

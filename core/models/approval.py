@@ -24,7 +24,7 @@ class Decision(Record):
 
 
 def in_force(decisions: tuple[Decision, ...], checksum: str) -> Decision | None:
-    """The latest decision. An approval lapses when the content changes; a retirement does not."""
+    """Returns the latest decision, if it holds. An approval lapses when the content changes; a retirement does not."""
     if decisions and (decisions[-1].checksum == checksum or decisions[-1].state == "retired"):
         return decisions[-1]
     return None

@@ -44,7 +44,7 @@ class Calibration(Record):
         return self.model_copy(update={"flag_above": float(np.interp(percent, FALSE_ALARMS, self.flag_thresholds))})
 
     def curves(self, estimate: Estimate) -> Array:
-        """One for each chance, moved outward where needed to be a falling curve. The band holds the estimate."""
+        """Returns (chance, point): a falling curve for each of the `CHANCES`. The band holds the estimate."""
         shifts, (low, high) = np.sort(self.quantiles), BAND_LEVELS
         shifts[: low + 1], shifts[high:] = shifts[: low + 1].clip(None, 0), shifts[high:].clip(0)
         moved = (estimate.curve + shifts[:, None] * estimate.spread).clip(0)
@@ -78,27 +78,29 @@ class _Outcome:
 
 
 def calibration_for(key: str, calibrations: Mapping[str, Calibration]) -> Calibration:
+    """Returns the calibration of a kind of structure, or the pooled one if no plan had that kind."""
     return calibrations.get(key, calibrations[POOLED])
 
 
 def measure_of(curve: Array, measure: Measure, eud_a: float) -> float:
+    """Returns a curve's mean, EUD with the exponent `eud_a`, or maximum, in the curve's own unit."""
     return float(curve[0]) if measure == "max" else Dvh.from_curve(curve).eud_gy(1 if measure == "mean" else eud_a)
 
 
 def excess_score(achieved: Array, estimate: Estimate, measure: Measure, eud_a: float) -> float:
-    """Achieved minus predicted, in units of the error to expect."""
+    """Returns achieved minus predicted in the `measure`, in units of the error to expect."""
     predicted = measure_of(estimate.curve, measure, eud_a)
     expected_error = measure_of(estimate.curve + estimate.spread, measure, eud_a) - predicted
     return (measure_of(achieved, measure, eud_a) - predicted) / expected_error
 
 
 def agreement_score(achieved: Array, predicted: Array) -> float:
-    """The mean over voxels of planned minus predicted, in percent of the prescription (Nwankwo 2014)."""
+    """Returns the mean of planned minus predicted dose, in percent of the prescription (Nwankwo 2014)."""
     return 100 * Dvh.from_curve(achieved).eud_gy(1) - 100 * Dvh.from_curve(predicted).eud_gy(1)
 
 
 def correction_factor(achieved: Sequence[float], predicted: Sequence[float]) -> float:
-    """cOAR: the mean of achieved over predicted, both as shares of the prescription."""
+    """Returns cOAR, the mean of achieved over predicted (shares of the prescription), or 1 from too few plans."""
     ratios = [a / p for a, p in zip(achieved, predicted, strict=True) if p >= _LEAST_DENOMINATOR]
     return float(np.mean(ratios)) if len(ratios) >= FEWEST_PLANS and any(ratios) else 1.0
 
@@ -106,7 +108,7 @@ def correction_factor(achieved: Sequence[float], predicted: Sequence[float]) -> 
 def calibrate(
     plans: Sequence[PriorPlan], held_out: Sequence[Estimates], protocol: ClinicalProtocol
 ) -> tuple[dict[str, Calibration], dict[str, Accuracy]]:
-    """By key. `POOLED` serves a structure that no plan had, and steadies those that few had."""
+    """Returns each kind's calibration and accuracy. `POOLED` serves kinds that no plan had, and steadies rare ones."""
     outcomes: dict[str, list[_Outcome]] = defaultdict(list)
     plan_counts = Counter(key for plan in plans for key in {plan.subject.parts[name].key for name in plan.achieved})
     for plan, estimates in zip(plans, held_out, strict=True):

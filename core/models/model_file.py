@@ -51,7 +51,7 @@ class _Manifest(Record):
 
 
 def encode_model(model: Model) -> bytes:
-    """The same model gives the same bytes: the archive holds no time."""
+    """Returns the model's file. The same model gives the same bytes, since the archive holds no time."""
     manifest = _Manifest(
         format=FORMAT,
         version=model.version,
@@ -79,13 +79,13 @@ def encode_model(model: Model) -> bytes:
 
 
 def with_decisions(path: Path, decisions: tuple[Decision, ...]) -> bytes:
-    """The file with its content, and so its checksum, as it is."""
+    """Returns the file with these decisions. Its content, and so its checksum, stays as it is."""
     with _reading(path):
         return seal(_members(path) | {_DECISIONS: _DECISION_LIST.dump_json(decisions, indent=1)})
 
 
 def require_replaceable(path: Path) -> None:
-    """A model that somebody has decided on is a record, and is not overwritten."""
+    """Refuses to overwrite a model that somebody has decided on, since that is a record."""
     try:
         is_decided = path.is_file() and bool(_DECISION_LIST.validate_json(_members(path)[_DECISIONS]))
     except Exception:  # whatever else it is, it holds no decision that could be read
@@ -95,7 +95,7 @@ def require_replaceable(path: Path) -> None:
 
 
 def with_protocol(model: Model, protocol: ClinicalProtocol) -> bytes:
-    """Limits, goals, weights and names may change. What the model has learned from may not."""
+    """Returns the model's file with another protocol. Refuses a change in what the model has learned from."""
     if model.protocol.learned_settings != protocol.learned_settings:
         raise InputError(
             "The new protocol differs in what the model learned from: its organs or their order, how they are derived, "
@@ -109,6 +109,7 @@ def with_protocol(model: Model, protocol: ClinicalProtocol) -> bytes:
 
 
 def seal(members: dict[str, bytes]) -> bytes:
+    """Returns a zip archive of the members, which ends in its own SHA-256."""
     buffer = BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST_BYTES)
@@ -119,12 +120,13 @@ def seal(members: dict[str, bytes]) -> bytes:
 
 
 def load_model(path: Path) -> Model:
-    """Nothing is unpacked to disk, and nothing in the file is run."""
+    """Reads a model and checks its reference prediction. Nothing is unpacked to disk, and nothing in it is run."""
     with _reading(path):
         return _decode(_members(path))
 
 
 def read_card(path: Path) -> ModelCard:
+    """Reads a model's protocol, range and state, without the time that loading its method takes."""
     with _reading(path):
         members = _members(path)
         decisions, checksum = _DECISION_LIST.validate_json(members.pop(_DECISIONS)), _checksum(members)

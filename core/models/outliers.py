@@ -19,7 +19,7 @@ Organ = tuple[int, str]  # the plan's index and the organ's name
 
 
 def poor_sparing(plans: Sequence[PriorPlan], held_out: Sequence[Estimates]) -> list[dict[str, float]]:
-    """For each plan, the organs that it spares poorly, with their agreement scores."""
+    """Returns, for each plan, the organs that it spares poorly, with their agreement scores."""
     scores = {
         (index, name): agreement_score(plan.achieved[name], held_out[index][name].curve)
         for index, plan in enumerate(plans)
@@ -38,6 +38,7 @@ def poor_sparing(plans: Sequence[PriorPlan], held_out: Sequence[Estimates]) -> l
 
 
 def poor_finding(plan: PriorPlan, score: float) -> str:
+    """Returns an organ's agreement score in words, with its excess in Gy."""
     return f"mean dose {score / 100 * plan.traits.prescription_gy:.1f} Gy above predicted (score {score:+.0f})"
 
 

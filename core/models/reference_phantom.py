@@ -23,7 +23,7 @@ _SLICE_MM = 4.0
 
 
 def require_reproduced(method: Predictor, protocol: ClinicalProtocol, stored: Array) -> None:
-    """Judges each structure's curve and spread apart, so that a shift in one is not lost among the others."""
+    """Refuses a method that no longer gives the `stored` curves. Each curve and spread is judged apart."""
     curves = reference_curves(method, protocol)
     if curves.shape != stored.shape:
         raise ValueError("its reference prediction is malformed")
@@ -36,7 +36,7 @@ def require_reproduced(method: Predictor, protocol: ClinicalProtocol, stored: Ar
 
 
 def reference_curves(method: Predictor, protocol: ClinicalProtocol) -> Array:
-    """Each part's curve and spread."""
+    """Predicts the phantom. Returns (part, 2, point): each curve and spread, in shares of the prescription."""
     schedule = next(iter(protocol.schedules.values()))
     top_gy = max(schedule.dose_levels)
     high = Structure("high", ellipsoid((0, -4, 8), (15, 15, 17), _SLICE_MM))

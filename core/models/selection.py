@@ -53,6 +53,7 @@ def _fit(card: ModelCard, case: Case, choices: Choices) -> _Fit | None:
 
 
 def propose(cards: Sequence[ModelCard], case: Case, choices: Choices) -> tuple[ModelCard | None, list[Notice]]:
+    """Returns the model that fits the case best, or None, with a warning if the choice is in doubt."""
     fits = {card: fit for card in cards if (fit := _fit(card, case, choices))}
     if not fits:
         return None, []

@@ -13,7 +13,7 @@ _FEWEST_SAMPLES = 200
 
 
 def as_one_of(cohort_size: int, plan: PriorPlan, method: type[Method] | None) -> PriorPlan:
-    """Its achieved curves stay exact."""
+    """Returns the plan with its share of a cohort's voxels. Its achieved curves stay exact."""
     if cohort_size <= PLANS_IN_FULL:
         return plan
     subject, share = plan.subject, PLANS_IN_FULL / cohort_size

@@ -46,6 +46,7 @@ class Learner:
 
 
 def require_fit_to_learn(patient: MatchedCase, planned: PlannedDose) -> None:
+    """Refuses a dose that is stale, is part of a course, or does not fit the prescription."""
     if planned.stale:
         raise InputError(planned.stale)
     require_whole_course(patient, planned)
@@ -59,7 +60,7 @@ def require_fit_to_learn(patient: MatchedCase, planned: PlannedDose) -> None:
 
 
 def describe_plan(name: str, patient: MatchedCase, planned: PlannedDose, method: type[Method] | None) -> PriorPlan:
-    """A structure that leaves the dose grid, or that was deliberately not spared, is not learned from this plan."""
+    """Returns the plan to learn from, with no achieved curve for what is unspared or leaves the dose grid."""
     require_fit_to_learn(patient, planned)
     unspared = {part for organ in patient.organs if not organ.is_spared for part in organ.parts}
     dvhs = {p: dvh_on_grid(patient.voxels(p), patient.grid, planned.dose) for p in patient.parts if p not in unspared}
@@ -77,7 +78,7 @@ def describe_plan(name: str, patient: MatchedCase, planned: PlannedDose, method:
 
 
 def in_order(plans: Sequence[PriorPlan]) -> tuple[list[PriorPlan], list[int]]:
-    """Ordered by content, so that files' names and order change nothing; and each plan's patient, as a number."""
+    """Returns the plans ordered by content, so that files' names change nothing, and each one's patient number."""
     plans = sorted(plans, key=lambda plan: sha256(b"".join(c.tobytes() for c in plan.achieved.values())).digest())
     patients = patients_of(plans)
     if (count := len(set(patients))) < FEWEST_PLANS:
@@ -101,7 +102,7 @@ def train_model(
     progress: Progress,
     on_poor: Callable[[PriorPlan, dict[str, float]], None] | None = None,
 ) -> Model:
-    """Plans of one patient share a fold. `on_poor` gets each plan that spares organs poorly, with their scores."""
+    """Fits and calibrates a model, in folds by patient. `on_poor` gets each poor plan, with its organs' scores."""
     plans, patients = in_order(plans)
     folds = [patient % FOLDS for patient in patients]
     fitted, held_out = learner.method.fit(plans, folds, learner.options, progress)

@@ -25,7 +25,7 @@ def why_part_of_course(prescription_gy: float, fractions: int, protocol: Clinica
 
 
 def misfits(plans: Sequence[PriorPlan], protocol: ClinicalProtocol) -> dict[PriorPlan, str]:
-    """The plans to leave out, with the reason: phases among whole courses, and conformal among modulated plans."""
+    """Returns the plans to leave out, with the reason: phases among courses, and conformal among modulated plans."""
     reasons = {p: why_part_of_course(p.traits.prescription_gy, p.traits.fractions, protocol) for p in plans}
     left_out = {} if all(reasons.values()) else {plan: why for plan, why in reasons.items() if why}
     kept = [plan for plan in plans if plan not in left_out]
@@ -37,7 +37,7 @@ def misfits(plans: Sequence[PriorPlan], protocol: ClinicalProtocol) -> dict[Prio
 
 
 def mixtures(traits: Sequence[Traits]) -> Iterator[str]:
-    """A sentence for each respect in which the plans are of several kinds."""
+    """Yields a sentence for each respect in which the plans are of several kinds."""
     deliveries = [each.delivery for each in traits if each.delivery]
     yield from mixture("regimes", (regime_text(each.prescription_gy, each.fractions) for each in traits))
     yield from mixture("kinds of machine", (each.machine for each in deliveries))
@@ -45,18 +45,19 @@ def mixtures(traits: Sequence[Traits]) -> Iterator[str]:
 
 
 def regime_text(prescription_gy: float, fractions: int) -> str:
+    """Returns a regime as "78 Gy in 39 fractions"."""
     return f"{round(prescription_gy, 1):g} Gy in {fractions} fractions"
 
 
 def mixture(what: str, kinds: Iterable[str]) -> Iterator[str]:
-    """One sentence that counts the plans of each kind, if there are several kinds."""
+    """Yields one sentence that counts the plans of each kind, if there are several kinds."""
     if len(counts := Counter(kinds)) > 1:
         listed = ", ".join(f"{kind} ({count})" for kind, count in counts.most_common())
         yield f"the plans are of {len(counts)} {what}: {listed}."
 
 
 def repeated_patients(plans: Sequence[PriorPlan]) -> Iterator[str]:
-    """A sentence for each patient who is there under several IDs."""
+    """Yields a sentence for each patient who is there under several IDs."""
     by_patient = defaultdict(list)
     for plan, patient in zip(plans, patients_of(plans), strict=True):
         by_patient[patient].append(plan)

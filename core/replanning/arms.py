@@ -29,7 +29,7 @@ class Arm:
 
     @classmethod
     def parse(cls, text: str) -> "Arm":
-        """KIND[:ALPHA[:WEIGHT]]"""
+        """Reads KIND[:ALPHA[:WEIGHT]], as in fixed:0.8:2."""
         name, *numbers = text.strip().lower().split(":")
         try:
             values = [float(number) for number in numbers]

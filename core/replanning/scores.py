@@ -65,15 +65,17 @@ class Scores(Record):
 
 
 def hottest_cc_outside_gy(patient: MatchedCase, dose: Dose) -> float | None:
+    """Returns D1cc of the body outside the targets, or None if the dose covers none of that."""
     tissue = dvh_on_grid(patient.voxelizer.voxels(Minus(patient.body, patient.all_targets)), patient.grid, dose)
     return float(tissue.dose_at(100 / tissue.covered_cc)) if tissue.covered_cc else None
 
 
 def normalized(patient: MatchedCase, planned: PlannedDose) -> PlannedDose:
+    """Returns the planned dose, scaled by the protocol's normalization."""
     return replace(planned, dose=planned.dose.scaled(normalization(patient, planned.dose)[0]))
 
 
 def coverage_gy(patient: MatchedCase, dose: Dose) -> Array:
-    """Each level's D95 and D98, up to its prescription. In the fine sampling, since the grid hides a cold rim."""
+    """Returns each level's D95 and D98, up to its prescription, sampled finely since the grid hides a cold rim."""
     doses = [(dvh_fine(level.whole.region, dose).dose_at(COVERAGE_PERCENT), level) for level in patient.levels]
     return np.concatenate([gy.clip(None, level.prescription_gy) for gy, level in doses])

@@ -68,13 +68,13 @@ class Study:
 
 
 def study_of(cases: Sequence[Studied], arms: Sequence[str]) -> Study:
-    """Cases without a plan of their own are left out of the reference's figures only."""
+    """Summarizes each arm and compares all pairs. A case without a plan of its own is left out of the reference."""
     arms = [*arms, REFERENCE] if any(REFERENCE in case.plans for case in cases) else arms
     return Study([_summary(arm, cases) for arm in arms], [_duel(*pair, cases) for pair in combinations(arms, 2)], cases)
 
 
 def best_at_coverage(arms: Sequence[ArmSummary]) -> ArmSummary:
-    """The lowest organ dose among the arms that treat the targets as well as the first, and break no more limits."""
+    """Returns the arm with the lowest organ dose among those as good as the first in targets and limits."""
     first = arms[0]
     as_good = [
         arm

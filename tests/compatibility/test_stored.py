@@ -55,6 +55,17 @@ def test_a_model_and_a_library_of_format_2_open_whole(stored, tmp_path):
     predicted(stored, "format-2", tmp_path, expected["curves"])
     assert run("model", "show", stored / "format-2.model", "--json").json == expected["model"]
     assert run("library", "list", stored / "library-2", "--json").json["plans"] == expected["plans"]
+    model = load_model(stored / "format-2.model")
+    assert model.version == expected["version"] == "0.4.0"
+    assert model.protocol.data == load_protocol(stored / "format-2.yaml").data
+    assert model.protocol.safety.tolerances["Rectum"] and model.protocol.body.hard_limits
+
+
+@pytest.mark.parametrize("method", ["voxel-trees", "beam-gru"])
+def test_a_model_of_format_2_predicts_by_its_stored_settings(stored, tmp_path, method):
+    expected, name = read(stored / "format-2.json")[method], f"format-2-{method}"
+    predicted(stored, name, tmp_path, expected["curves"])
+    assert load_model(stored / f"{name}.model").method.settings.model_dump(mode="json") == expected["settings"]
 
 
 def test_a_stored_library_and_protocol_open(stored, model_path, tmp_path):

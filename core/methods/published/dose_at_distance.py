@@ -38,7 +38,7 @@ class DoseAtDistance(Stored):
 
     @classmethod
     def of(cls, geometries: Sequence[Geometry]) -> Self:
-        """From every voxel whose dose is known, each by its volume."""
+        """Fits the four functions to every voxel whose dose is known, weighted by its volume."""
         columns = [(g.distance_mm, g.slice_mm, g.dose, g.share * g.volume_cc) for g in geometries if len(g.dose)]
         distance_mm, slice_mm, dose, cc = map(np.concatenate, zip([np.empty(0)] * 4, *columns, strict=True))
         bins, levels = np.rint(distance_mm / BIN_MM).astype(int), np.rint(slice_mm / BIN_MM).astype(int)

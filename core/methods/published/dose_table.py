@@ -28,7 +28,7 @@ def _bin_of(distance_mm: Array) -> Array:
 
 
 def quantiles_of(histograms: Array, shares: Array) -> Array:
-    """For each row, in columns: column i is spread evenly from i - 1/2 to i + 1/2."""
+    """Returns (row, share) quantiles in units of columns. Column i is spread evenly from i - 1/2 to i + 1/2."""
     quantiles = np.empty((len(histograms), len(shares)))
     for row, counts, below in zip(quantiles, histograms, histograms.cumsum(1), strict=True):
         wanted = shares * below[-1]
@@ -101,7 +101,7 @@ class MedianTable(DoseTable, VoxelModel):
 
 
 def moments_of(histograms: Array) -> tuple[Array, Array, Array]:
-    """Each row's mean, SD and skewness, in columns."""
+    """Returns each row's mean, SD and skewness, in units of columns."""
     shares = histograms / histograms.sum(1, keepdims=True)
     mean = shares @ np.arange(shares.shape[1])
     offsets = np.arange(shares.shape[1]) - mean[:, None]

@@ -39,7 +39,7 @@ def _run_layer(inputs: Array, to_gates: Array, recurrent: Array, bias: Array, re
 
 
 def run_network(weights: Array, sequence: Array) -> Array:
-    """From (step, beam) to one value between -1 and 1 for each step."""
+    """Returns one value between -1 and 1 for each step of a `sequence` (step, beam)."""
     parameters, states = iter(np.split(weights.astype(float), np.cumsum(_SIZES)[:-1])), sequence.astype(float)
     for _, units in LAYERS:
         matrices = [next(parameters).reshape(3 * units, -1) for _ in range(2)]
@@ -48,6 +48,7 @@ def run_network(weights: Array, sequence: Array) -> Array:
 
 
 def import_torch() -> ModuleType:
+    """Imports PyTorch, which is slow to import and optional, or says how to install it."""
     try:
         import torch
     except ImportError as error:
@@ -56,7 +57,7 @@ def import_torch() -> ModuleType:
 
 
 def train_network(sequences: Array, wanted: Array) -> Array:
-    """The weights. `sequences` is (organ, step, beam) and `wanted` is (organ, step), in whole windows."""
+    """Returns the weights. `sequences` is (organ, step, beam) and `wanted` is (organ, step), in whole windows."""
     torch = import_torch()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # faster on so small a network, and the same sums on any number of cores

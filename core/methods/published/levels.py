@@ -43,18 +43,19 @@ class Governed:
 
 
 def per_governing_level(geometry: Geometry, level_doses: Array) -> Geometry:
-    """With each voxel's distance to the level that governs it, and its dose as a share of that level's."""
+    """Returns the geometry with distances to each voxel's governing level, and doses as shares of its dose."""
     voxels = Governed.of(geometry, level_doses, geometry.share)
     dose = geometry.dose / voxels.level_dose if len(geometry.dose) else geometry.dose
     return _single_level(geometry, voxels.distance_mm, dose)
 
 
 def at_equivalent_distance(geometry: Geometry, level_doses: Array) -> Geometry:
+    """Returns the geometry as if it had one level, with each voxel at its `Governed.equivalent_mm`."""
     return _single_level(geometry, Governed.of(geometry, level_doses, geometry.share).equivalent_mm, geometry.dose)
 
 
 def level_factor(voxels: Governed, nearest_mm: Array) -> Array:
-    """At each volume of the voxels: their dose, as a share of what it would be if every level had the highest dose."""
+    """Returns, at each volume, the voxels' dose over what it would be if every level had the highest dose."""
     actual, as_if = (curve_of([(-mm.clip(0), voxels.share)]) for mm in (voxels.equivalent_mm, nearest_mm))
     return np.exp((actual - as_if) / FALL_OFF_MM)
 

@@ -48,7 +48,7 @@ class Example(Located):
         return self.plan.achieved[self.name]
 
     def top_target_dose(self, volume_percent: float) -> float | None:
-        """Dv of the plan's highest level within the body, if that is known."""
+        """Returns Dv of the plan's highest level within the body, or None if that is unknown."""
         parts = self.subject.parts
         known = [name for name in self.plan.achieved if parts[name].key == TOP_TARGET and len(parts[name].share)]
         if not known:
@@ -68,12 +68,12 @@ class Guess:
 
 @dataclass(frozen=True, eq=False)
 class KindModel(Stored, ABC):
-    """A sample is what one example teaches. It is worked out once, however many folds there are."""
+    """A model of one kind of organ. Each example's training sample is computed once, for all folds."""
 
     @classmethod
     @abstractmethod
     def training_sample(cls, example: Example, options: Options) -> Any:
-        """None if the example teaches nothing."""
+        """Returns what `learn` needs of the example, or None if it is of no use."""
 
     @classmethod
     @abstractmethod
@@ -81,7 +81,7 @@ class KindModel(Stored, ABC):
 
     @abstractmethod
     def guess(self, part: Located, tissue: "DistanceModel") -> Guess:
-        """`tissue` is the model of the body at large, for whatever this one knows nothing about."""
+        """Predicts the part's curve. `tissue`, the model of the whole body, fills in what this one lacks."""
 
 
 @dataclass(frozen=True, eq=False)

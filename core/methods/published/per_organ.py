@@ -25,7 +25,7 @@ from .target_curves import TargetCurves, TargetSample
 
 @dataclass(frozen=True, eq=False)
 class _PlanSamples:
-    """All that one plan teaches. `organs` has a kind with each sample."""
+    """The training samples of one plan. Those of `organs` each come with their kind."""
 
     organs: list[tuple[str, Any]]
     targets: list[TargetSample]
@@ -54,7 +54,7 @@ class PerOrgan:
 
     @staticmethod
     def kind_of(key: str) -> str:
-        """Organs of one kind share a model."""
+        """Returns the kind of an organ's key. Organs of one kind share a model."""
         return key
 
     @classmethod

@@ -33,7 +33,7 @@ class Errors:
         return type(self)({key: total - some.totals.get(key, 0) for key, total in self.totals.items()})
 
     def spread(self, key: str) -> Array:
-        """The mean, drawn towards that for an unseen kind as if by one more plan."""
+        """Returns the mean error at each point, drawn towards that of an unseen kind as if by one more plan."""
         prior = np.full(POINTS, _UNTRIED_SPREAD) if key == UNSEEN else self.spread(UNSEEN)
         total = self.totals.get(key, np.zeros(POINTS + 1))
         mean = (total[:-1] + prior) / (total[-1] + 1)

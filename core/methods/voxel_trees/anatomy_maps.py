@@ -19,7 +19,7 @@ _VOXELS_AT_ONCE = 100_000
 
 
 class AnatomyMaps:
-    """Fields are flat arrays over the patient's working grid."""
+    """The maps are flat arrays over the patient's working grid, and `voxels` are indices into them."""
 
     def __init__(self, patient: MatchedCase, beams: BeamModel) -> None:
         self.patient, self.beams = patient, beams
@@ -46,18 +46,18 @@ class AnatomyMaps:
         return np.sum([step * share for step, share in zip(steps, self.level_shares, strict=True)], axis=0)
 
     def falling_off(self, length_mm: float, voxels: Array) -> Array:
-        """The prescriptions, decaying with the distance from their targets."""
+        """Returns the highest of level dose * exp(-distance / `length_mm`) over the levels, in each voxel."""
         levels = zip(self.level_doses, self.level_distances_mm, strict=True)
         return np.max([dose * np.exp(-distance[voxels].clip(0) / length_mm) for dose, distance in levels], axis=0)
 
     def local_prescription(self, voxels: Array) -> Array:
-        """A level's own dose inside it, and a blend of the levels by their nearness elsewhere."""
+        """Returns a level's own dose inside it, and elsewhere a blend of the levels by their nearness."""
         pulls = 1 / (np.array([distance[voxels] for distance in self.level_distances_mm]).clip(0) + 0.1)
         # Each level lies within the next, so what a level adds to the pull of the higher ones is its own.
         return self.level_doses @ np.diff(pulls, axis=0, prepend=0) / pulls[-1]
 
     def dose(self, dose_at: Callable[[Array], Array], estimates: Estimates, parts_only: bool) -> Dose:
-        """The dose that `dose_at` gives the body's voxels, made to agree with the curves."""
+        """Returns the dose that `dose_at` gives the body's voxels, in Gy and made to agree with the curves."""
         dose = np.zeros(self.grid.size, np.float32)
         inside = np.flatnonzero(self.in_body & self._near_parts() if parts_only else self.in_body)
         dose[inside] = np.concatenate(in_threads(dose_at, np.array_split(inside, len(inside) // _VOXELS_AT_ONCE + 1)))

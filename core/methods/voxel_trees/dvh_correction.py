@@ -49,7 +49,7 @@ class RawCurve:
 
 
 def raw_curves(subject: Subject, dose: Array) -> dict[str, RawCurve]:
-    """From the predicted dose in each of the subject's rows."""
+    """Returns each part's uncorrected curve, from the predicted `dose` in each row of the subject's features."""
     own = subject.own
     return {
         name: RawCurve.of(PartSample.from_arrays(own, name), own["rows"], dose, own.get("dose"))
@@ -64,7 +64,7 @@ class DvhCorrection:
 
     @classmethod
     def fit(cls, raw: Sequence[RawCurve], achieved: Array, folds: Array) -> tuple[Self, list[Estimate]]:
-        """Also returns each curve's estimate by stages that were fitted without its fold."""
+        """Returns the fitted correction, and each curve's estimate by one that was fitted without its fold."""
         rows = np.array([each.rows for each in raw])
         # The knots of one curve err together, so a leaf has to span many curves.
         leaf_rows = int(np.clip(len(raw) * len(_KNOTS) // 40, 60, 600))

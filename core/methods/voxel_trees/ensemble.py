@@ -70,7 +70,7 @@ _TREES = {
 
 
 class EnsembleFit:
-    """For a fold, one network has to do."""
+    """Fits an ensemble on threads. The final one has several networks, and that of a fold has one."""
 
     def __init__(self, samples: Sequence[TrainingSample], is_final: bool) -> None:
         count = len(samples)
@@ -81,7 +81,7 @@ class EnsembleFit:
         self._samples, self.steps = samples, len(seeds) * steps + _STEPS_PER_ROUND * self._rounds
 
     def start(self, pool: Executor, counter: ProgressCounter) -> Callable[[], Ensemble]:
-        """Hands the work to the pool, and returns what waits for it."""
+        """Submits the fits to the pool, and returns a function that waits for the ensemble."""
         some = self._samples[:: -(-len(self._samples) // _MOST_PLANS_FOR_SCALES)]
         scales = Scale.of(each.batch.rows for each in some), Scale.of(each.batch.beamlets for each in some)
         networks = [pool.submit(fit_network, self._samples, *scales, each, counter.step) for each in self._schedules]

@@ -20,11 +20,12 @@ Column = tuple[str, Array | float]
 
 
 def table_of(columns: Collection[Array], dtype: type = np.float32) -> Array:
+    """Returns the columns as one contiguous array (row, column)."""
     return np.ascontiguousarray(np.array(list(columns), np.float32).T, dtype)
 
 
 def dose_of(rows: Array, difference: Array) -> Array:
-    """From a learned difference to the quick dose. Never quite zero: exactly zero marks what lies outside the body."""
+    """Returns each row's dose from its learned difference to the quick dose. Zero is kept for outside the body."""
     return (rows[:, LOCAL] * (rows[:, QUICK_DOSE] + difference)).clip(1e-6)
 
 
@@ -38,7 +39,7 @@ class Features:
         self._blurs: dict[tuple[str, float | tuple[float, ...]], Array] = {}
 
     def columns(self, voxels: Array) -> dict[str, Array]:
-        """A value for each of the grid's voxels that is asked for."""
+        """Returns each feature by name, with a value for each of the `voxels`."""
         local = self.maps.local_prescription(voxels)
         tissue = {mm: self.blurred("body", self.maps.in_body, mm)[voxels] for mm in (4, 12)}
         columns = [
@@ -51,7 +52,7 @@ class Features:
         return {name: np.broadcast_to(np.float32(column), voxels.shape) for name, column in columns}
 
     def blurred(self, name: str, field: Array, sigma_mm: float | tuple[float, ...]) -> Array:
-        """It is remembered by its name."""
+        """Returns the map `field` under a Gaussian blur, computed once for each `name` and width."""
         if (name, sigma_mm) not in self._blurs:
             grid = self.maps.grid
             sigma, field = np.divide(sigma_mm, grid.spacing_mm), field.astype(np.float32).reshape(grid.shape)
@@ -73,7 +74,7 @@ class Features:
 
     @property
     def three_levels(self) -> dict[str, int]:
-        """So that any number of levels gives the same columns."""
+        """The indices of three nested levels, so that any number of levels gives the same columns."""
         return {"top": 0, "high": sum(dose >= 0.85 for dose in self.maps.level_doses) - 1, "all": -1}
 
     def _dose_columns(self, voxels: Array, tissue: dict[int, Array]) -> Iterator[tuple[str, Array]]:

@@ -40,7 +40,7 @@ class Scale(Stored):
 
     @classmethod
     def of(cls, tables: Iterable[Array]) -> Self:
-        """From each plan's rows."""
+        """Measures the scale on one table (row, column) for each plan."""
         rows = np.array([own[np.linspace(0, len(own) - 1, _SAMPLED_ROWS).astype(int)] for own in tables], np.float32)
         mean, deviation = rows.mean((0, 1), float), np.sqrt(rows.var(1, float).mean(0) + rows.mean(1, float).var(0))
         factor = (deviation > 1e-3) / deviation.clip(1e-3)
@@ -101,7 +101,7 @@ class Pass:
         self.output = _UNIT * (self._states[-1] @ network.voxel_out + self._told @ network.ray_out + network.out_bias)
 
     def gradients(self, by_output: Array) -> dict[str, Array]:
-        """A loss's gradient by each of the network's arrays, from that by the output."""
+        """Returns a loss's gradient by each of the network's arrays, from that by the output (voxel,)."""
         beamlets, network, out = self._beamlets, self._beamlets.network, _UNIT * by_output
         state, hidden, biases = np.outer(out, network.voxel_out), [], []
         for layer in reversed(range(len(network.hidden))):

@@ -35,6 +35,7 @@ def fit_network(
     schedule: Schedule,
     on_step: Callable[[], None],
 ) -> Network:
+    """Returns a network fitted to the samples, the same for the same seed. Calls `on_step` after each step."""
     random = np.random.default_rng(schedule.seed)
     network = _untrained(len(voxel_scale.low), len(beamlet_scale.low), random)
     descents = {

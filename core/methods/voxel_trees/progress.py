@@ -7,7 +7,7 @@ from ..base import Progress
 
 
 class ProgressCounter:
-    """A thread cannot be interrupted, so each fit ends itself at the first step after `stop`."""
+    """Counts steps. A thread cannot be interrupted, so each fit ends itself at its first step after `stop`."""
 
     def __init__(self, progress: Progress, total: int) -> None:
         self._progress, self._total, self._done = progress, total, 0

@@ -85,7 +85,7 @@ def _modulation_gradient(fluence: Array, open_tracks: Array) -> Array:
 
 class QuickPlanner:
     def __init__(self, maps: AnatomyMaps, points: PlanPoints) -> None:
-        self._scene, self._points = maps, points
+        self._maps, self._points = maps, points
         self._cc = points.stands_for * maps.grid.voxel_cc
         self._target_cc, self._under = self._cc[points.in_target].sum(), np.zeros(len(self._cc))
         for index, own in enumerate(points.levels):
@@ -108,7 +108,7 @@ class QuickPlanner:
         return {"open": start} | {name: plan for own in in_threads(in_turn, series) for name, plan in own.items()}
 
     def _terms(self, style: Style) -> Array:
-        maps, points, size = self._scene, self._points, self._target_cc / _USUAL_TARGET_CC
+        maps, points, size = self._maps, self._points, self._target_cc / _USUAL_TARGET_CC
         floor = _AIM * points.prescribed
         in_targets = np.maximum(1.005 * floor, 0.95 * maps.falling_off(40, points.voxels))
         in_targets *= _STEREOTACTIC_CEILING if maps.patient.protocol.stereotactic else 1
@@ -126,7 +126,7 @@ class QuickPlanner:
 
     def _optimize(self, style: Style, start: Array) -> Array:
         """Projected gradient steps with momentum. Without a line search, rounding cannot lead to another plan."""
-        operator, aperture, terms = self._points.operator, self._scene.beams.aperture, self._terms(style)
+        operator, aperture, terms = self._points.operator, self._maps.beams.aperture, self._terms(style)
         modulation, open_tracks = style.modulation * len(aperture) / operator.beamlets, aperture.any(2).sum(1)
         beamlets = ahead = start
         for step in range(style.steps):

@@ -50,14 +50,14 @@ class Rays:
     numbers: Array
 
     def gather(self, by_beamlet: Array) -> Array:
-        """For each voxel, the sum over the beamlets that reach it."""
+        """Returns (voxel, channel): the weighted sum of `by_beamlet` (beamlet, channel) over each voxel's beamlets."""
         table = np.concatenate([np.zeros_like(by_beamlet[:1]), by_beamlet])
         values = np.zeros((len(self.spots), table.shape[1]), np.float32)
         _gather(self.spots, self.numbers, table, values)
         return values
 
     def scatter(self, by_voxel: Array) -> Array:
-        """The transpose of `gather`."""
+        """Returns (beamlet, channel) from `by_voxel` (voxel, channel). It is the transpose of `gather`."""
         table = np.zeros((int(self.numbers.max()) + 1, by_voxel.shape[1]), np.float32)
         _scatter(self.spots, self.numbers, table, np.ascontiguousarray(by_voxel, np.float32))
         return table[1:]

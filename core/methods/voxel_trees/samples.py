@@ -39,7 +39,7 @@ class PartSample:
 
 
 def sample_parts(features: Features, extra: Array, most: int) -> tuple[dict[str, Array], Array]:
-    """The arrays of each part's sample, and the ascending voxels that their rows refer to, which include `extra`."""
+    """Returns the arrays of `most` voxels or fewer of each part, and all those voxels with `extra`, ascending."""
     maps, arrays = features.maps, {}
     picked = [_pick(maps, features.quick_dose, part, most) for part in maps.patient.parts]
     voxels = np.unique(np.concatenate([extra, *(indices for indices, _, _ in picked)]))
@@ -113,7 +113,7 @@ class TrainingSample:
 
     @property
     def batch(self) -> FeatureBatch:
-        """Not held, since a large cohort's arrays lie on disk."""
+        """The plan's features, read anew at each use since a large cohort's arrays lie on disk."""
         return FeatureBatch.from_arrays(self.own)
 
     @classmethod
