@@ -30,7 +30,8 @@ from priorplan.core.objectives.proposal import PlanProposal
 from priorplan.plugin.inputs.cases import Exported, exported
 from priorplan.plugin.inputs.choices import ChoiceSources
 from priorplan.plugin.inputs.protocols import load_protocol
-from priorplan.plugin.reports.case_json import prediction_json
+from priorplan.plugin.reports.case_json import prediction_document
+from priorplan.plugin.reports.pages import encode
 from priorplan.plugin.runtime.batch import Refusal, run_batch
 
 PROTOCOL = load_protocol("head-neck")
@@ -151,7 +152,7 @@ class Studies:
             for index, model in enumerate(models):
                 (folder := Path(out, str(index), member.name)).mkdir(parents=True)
                 forecast = PlanProposal(model, patient, model.predict(patient), (), ())
-                (folder / "prediction.json").write_bytes(prediction_json(forecast))
+                (folder / "prediction.json").write_bytes(encode(prediction_document(forecast)))
 
         with TemporaryDirectory() as out:
             _each(predict, self._members("validation-blind"))

@@ -1,29 +1,24 @@
 """priorplan from Python. Each function does what the command of its name does, and writes the same files."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..core.base.errors import InputError
-from ..core.library.entry import Selection
-from ..core.methods.base import no_progress
+from ..core.base.errors import InputError, Message, Notice, Remedy, as_option
 from ..core.models.model_file import load_model
 from ..core.naming.names import listed
-from .commands import dvh as dvh_table
-from .commands import library_add as library_filling
-from .commands import train as training
-from .commands.jobs import Jobs, Outcome, rows_of
-from .commands.model_output import new_model
-from .inputs.cases import Exported, exported, find_members
-from .inputs.choices import ChoiceSources
+from . import commands
+from .commands.case_batch import Batch, Settings
+from .commands.options import DEFAULT_METHOD, Engine, Objectives, one_of
+from .inputs.cases import Exported, cases_in, exported
+from .inputs.choices import ChoiceSources, choices_from
 from .inputs.engines import EngineChoice
-from .reports.cohort import record_cohort
-from .reports.cohort_record import RECORD
-from .runtime.batch import Refusal, run_batch, tell_nobody
+from .reports.pages import as_plain
+from .runtime.batch import Refusal
 
 __all__ = [
     "Choices",
@@ -39,6 +34,19 @@ __all__ = [
 ]
 
 PathName = str | PathLike[str]
+
+_ARGUMENTS = {
+    "match": "with choices=Choices(match={{{structure!r}: NAME}})",
+    "candidate": "say choices=Choices(match={{{structure!r}: NAME}})",
+    "absence": "choices=Choices(match={{{structure!r}: 'none'}})",
+    "target": "with choices=Choices(prescription={{TARGET: '70 Gy'}})",
+    "prescription": "with choices=Choices(prescription=...)",
+    "doses": "State each, as in choices=Choices(prescription={{{structure!r}: '{value} Gy'}}), or say 'none' if it is "
+    "no target.",
+    "fractions": "with choices=Choices(fractions=...)",
+    "regime": " or, knowing that its numbers may not hold, any_regime=True",
+    "curves_only": "Leave out dose=True.",
+}
 
 
 @dataclass(frozen=True)
@@ -65,48 +73,46 @@ class Result:
     eligibility: dict[str, Any] | None = None
 
 
-def _as_options(pairs: Mapping[str, object]) -> list[str]:
-    return [f"{key}={value}" for key, value in pairs.items()]
+def _as_argument(remedy: Remedy) -> str:
+    return _ARGUMENTS[remedy.kind].format(**vars(remedy)) if remedy.kind in _ARGUMENTS else as_option(remedy)
 
 
-def _settled(choices: Choices | None) -> ChoiceSources:
-    own = choices or Choices()
-    if own.fractions is not None and not (isinstance(own.fractions, int) and own.fractions > 0):
-        raise InputError(f"The number of fractions cannot be {own.fractions!r}.")
-    return ChoiceSources(_as_options(own.match), _as_options(own.prescription), own.fractions, None, own.not_spared)
+@contextmanager
+def _in_pythons_words() -> Iterator[None]:
+    """Makes an error name its remedies as arguments."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (error.worded(_as_argument),)
+        raise
 
 
-def _passed_over(refusals: Sequence[Refusal]) -> dict[str, str]:
-    return {each.case: each.reason for each in refusals}
+def _sources(choices: Choices | None) -> ChoiceSources:
+    return ChoiceSources(choices and choices_from(**vars(choices)))
 
 
+def _reasons(passed_over: Sequence[Refusal]) -> dict[str, str]:
+    return {each.case: Message(each.reason).worded(_as_argument) for each in passed_over}
+
+
+@_in_pythons_words()
 def _one_case(
-    job: Callable[[Jobs, Exported], Outcome],
+    command: Callable[[Sequence[Exported], Settings], Batch],
     case: PathName,
     model: PathName,
     out: PathName,
     choices: Choices | None,
     any_regime: bool,
-    written: Sequence[str],
-    record: Callable[[Outcome | Refusal, Exported], None] | None = None,
 ) -> Result:
-    members, told = exported([Path(case)], _settled(choices)), []
-    if len(members) != 1:
-        raise InputError(f"{case} holds {len(members)} cases: {listed(each.name for each in members)}. Name one.")
-    jobs = Jobs(load_model(Path(model)), Path(out), lambda name, notices: told.extend(notices), any_regime)
-    (outcome,) = run_batch(lambda member: job(jobs, member), members)
-    if record:
-        record(outcome, members[0])
+    cases, told = exported([Path(case)], _sources(choices)), list[Notice]()
+    if len(cases) != 1:
+        raise InputError(f"{case} holds {len(cases)} cases: {listed(each.name for each in cases)}. Name one.")
+    settings = Settings(load_model(Path(model)), Path(out), any_regime, lambda _, notices: told.extend(notices))
+    (outcome,) = command(cases, settings).run()
     if isinstance(outcome, Refusal):
         raise InputError(outcome.reason)
-    files = {name: json.loads(outcome.report.with_name(f"{name}.json").read_bytes()) for name in written}
-    warnings = tuple(dict.fromkeys(notice.text for notice in told if notice.serious))
-    return Result(outcome.status, outcome.verdict, warnings, outcome.report, **files)
-
-
-def _require_among(allowed: tuple[str, str], value: str, name: str) -> None:
-    if value not in allowed:
-        raise InputError(f"The {name} is {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")
+    warnings = tuple(dict.fromkeys(notice.worded(_as_argument) for notice in told if notice.serious))
+    return Result(outcome.status, outcome.verdict, warnings, outcome.report, **as_plain(outcome.documents))
 
 
 def predict(
@@ -119,9 +125,9 @@ def predict(
     any_regime: bool = False,
     choices: Choices | None = None,
 ) -> Result:
-    """With `dose`, the predicted dose.dcm lies beside the report; with `export`, the sheet and the template."""
-    job = partial(Jobs.predict, with_dose=dose, with_exports=export)
-    return _one_case(job, case, model, out, choices, any_regime, ["prediction", "objectives"])
+    """Predicts DVHs and makes objectives. `dose` also writes dose.dcm, and `export` the sheet and the template."""
+    command = partial(commands.predict.predict, with_dose=dose, with_exports=export)
+    return _one_case(command, case, model, out, choices, any_regime)
 
 
 def plan(
@@ -135,11 +141,10 @@ def plan(
     any_regime: bool = False,
     choices: Choices | None = None,
 ) -> Result:
-    """A trial plan, and its check."""
-    _require_among(("builtin", "pyradplan"), engine, "engine")
-    _require_among(("predicted", "protocol"), objectives, "kind of objectives")
-    job = partial(Jobs.plan, fixed_objectives=objectives == "protocol", engine=EngineChoice(engine), rounds=rounds)
-    return _one_case(job, case, model, out, choices, any_regime, ["qa", "prediction", "objectives"])
+    """Optimizes a trial plan, writes its dose, and checks it."""
+    chosen, kind = EngineChoice(one_of(Engine, engine, "engine")), one_of(Objectives, objectives, "kind of objectives")
+    command = partial(commands.plan.plan, engine=chosen, objectives=kind, rounds=rounds)
+    return _one_case(command, case, model, out, choices, any_regime)
 
 
 def check(
@@ -151,50 +156,46 @@ def check(
     any_regime: bool = False,
     choices: Choices | None = None,
 ) -> Result:
-    """Only a `status` of 0 is a pass: an incomplete check may have no flag."""
-    dose = None if dose_file is None else Path(dose_file)
-
-    def record(outcome: Outcome | Refusal, member: Exported) -> None:
-        if (Path(out) / RECORD).is_file():
-            record_cohort(Path(out), rows_of([outcome], [member], dose), Selection())
-
-    return _one_case(partial(Jobs.check, dose_file=dose), case, model, out, choices, any_regime, ["qa"], record)
+    """Checks the case's dose, or `dose_file`. Only a `status` of 0 is a pass: an incomplete check may have no flag."""
+    command = partial(commands.check.check, dose_file=None if dose_file is None else Path(dose_file))
+    return _one_case(command, case, model, out, choices, any_regime)
 
 
 def eligibility(
     case: PathName, model: PathName, out: PathName, *, any_regime: bool = False, choices: Choices | None = None
 ) -> Result:
-    """From contours alone. The answer is in `verdict`; `status` is 0 for a no as for a yes."""
-    return _one_case(Jobs.eligibility, case, model, out, choices, any_regime, ["eligibility"])
+    """Estimates from contours alone which limits can be met. The answer is in `verdict`; `status` is 0 also for no."""
+    return _one_case(commands.eligibility.eligibility, case, model, out, choices, any_regime)
 
 
+@_in_pythons_words()
 def dvh(case: PathName, metrics: Sequence[str], *, choices: Choices | None = None) -> dict[str, Any]:
-    """What `dvh --json` prints."""
-    return json.loads(dvh_table.dvh([Path(case)], metrics, _settled(choices)).as_json())
+    """Returns the dose metrics of every structure, as `dvh --json` prints them."""
+    return as_plain(commands.dvh.dvh([Path(case)], metrics, _sources(choices)).as_document())
 
 
+@_in_pythons_words()
 def add_to_library(
     library: PathName, cohort: PathName, *, protocol: PathName | None = None, choices: Choices | None = None
 ) -> dict[str, str]:
-    """Returns the cases that were passed over, each with the reason."""
-    rules, settled = None if protocol is None else Path(protocol), _settled(choices)
-    _, added = library_filling.add(Path(library), rules, [Path(cohort)], settled, {}, no_progress, tell_nobody)
-    return _passed_over(added.passed_over)
+    """Adds a folder tree's plans to a library. Returns the cases that were passed over, each with the reason."""
+    named = None if protocol is None else Path(protocol)
+    _, added = commands.library_add.add(Path(library), named, [Path(cohort)], _sources(choices), {})
+    return _reasons(added.passed_over)
 
 
+@_in_pythons_words()
 def train(
     cohort: PathName,
     out: PathName,
     *,
     protocol: PathName | None = None,
-    method: str = "voxel-trees",
+    method: str = DEFAULT_METHOD,
     options: Mapping[str, object] | None = None,
     refine: bool = False,
     choices: Choices | None = None,
 ) -> dict[str, str]:
-    """From a folder tree or a library. Returns the cases that were passed over, each with the reason."""
-    (learner,) = training.learners_for([method], _as_options(options or {}), refine)
-    members = find_members([Path(cohort)], _settled(choices))
-    rules = training.protocol_for(members, None if protocol is None else Path(protocol))
-    with new_model(Path(out)) as draft:
-        return _passed_over(training.train(members, rules, learner, draft).passed_over)
+    """Trains a model on a folder tree or a library. Returns the cases that were passed over, each with the reason."""
+    (learner,) = commands.train.learners_for([method], options or {}, refine)
+    cases, named = cases_in([Path(cohort)], _sources(choices)), None if protocol is None else Path(protocol)
+    return _reasons(commands.train.train(cases, named, learner, Path(out))[1])

@@ -1,6 +1,6 @@
 """The command line. It parses arguments and shows results, and leaves the rest to `commands`.
 
-Each command imports what it needs when it runs, so that --help is quick.
+Whatever is heavy is imported only when a command runs, so that --help is quick.
 """
 
 import atexit
@@ -10,8 +10,10 @@ import signal
 import sys
 
 from ...core.base.errors import InputError
+from ..commands.options import FAILED
+from ..runtime import console
 from . import cases, clinic, commissioning, library, models, planning, replanning
-from .options import FAILED, group
+from .options import group
 
 app = group("Knowledge-based radiotherapy planning. Exit status: 0 done, 1 flagged, 2 refused, incomplete or failed.")
 for command in (
@@ -48,6 +50,7 @@ def _stop(*_: object) -> None:
 
 
 def main() -> None:
+    """Runs the command that the arguments name, and exits with its status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows log cannot hold every structure name
@@ -61,7 +64,6 @@ def main() -> None:
         print("\nStopped. What was finished is kept, and no file is half written.", file=sys.stderr)
         sys.exit(FAILED)
     except Exception as error:
-        from ..runtime import console
         from ..runtime.batch import describe_crash
 
         console.complain(str(error) if isinstance(error, InputError) else describe_crash(error))

@@ -2,13 +2,20 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...core.base.errors import InputError
+from .. import commands
+from ..commands.options import FAILED
+from ..runtime import console
 from . import options
-from .options import FAILED, AsJson, ChoicesFile, Fractions, Matches, Prescriptions
+from .options import AsJson, Choices
+from .results import show_outcome
+
+if TYPE_CHECKING:
+    from ..commands.inspect import Findings
 
 
 class Site(StrEnum):
@@ -23,56 +30,70 @@ def demo(
 ) -> None:
     """Run the whole flow on generated phantoms."""
     from ..demo.flow import run_demo
-    from ..demo.folder import require_room_for_demo
-    from ..runtime import console
 
-    require_room_for_demo(out, site)
     with console.progress_bars() as progress:
         outcomes = run_demo(site, out, progress)
     for title, outcome in outcomes.items():
         console.say("")
-        options.show(outcome, title)
+        show_outcome(outcome, title)
 
 
 def inspect(
-    paths: Annotated[list[Path], options.cases("PATH...", "Cases, a cohort, or one case's files.")],
+    *,
+    paths: Annotated[list[Path], options.folders("PATH...", "Cases, a cohort, or one case's files.")],
     protocol: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Else the best fit of ours.")] = None,
     as_json: AsJson = False,
-    match: Matches = None,
-    prescription: Prescriptions = None,
-    fractions: Fractions = None,
-    choices: ChoicesFile = None,
+    choices: Choices,
 ) -> None:
     """Show how files and names are matched, and any obstacle."""
-    from ..commands import inspect as inspection
-
-    findings = inspection.inspect(paths, protocol, options.settled(match, prescription, fractions, choices))
+    findings = commands.inspect.inspect(paths, protocol, choices)
     if as_json:
-        print(inspection.as_json(findings))
+        console.show_json({"cases": [vars(each) | {"ready_for": each.ready_for} for each in findings]})
     else:
         for each in findings:
-            inspection.show(each)
-    raise typer.Exit(0 if all(each.is_usable for each in findings) else FAILED)
+            _show(each)
+    raise typer.Exit(0 if all(each.ready_for for each in findings) else FAILED)
+
+
+def _show(found: "Findings") -> None:
+    console.say(f"{found.case}: ready for {', '.join(found.ready_for) or 'nothing'}", "bold")
+    for message, uses in found.obstacles.items():
+        console.say(f"In the way of {', '.join(uses) or 'this listing'}: {message}", "red")
+    console.say("")
+    console.show_table(["File", "Holds", "Refers to", ""], [list(row.values()) for row in found.files], numbers=())
+    console.say("")
+    for name, value in found.facts.items():
+        console.say(f"{name}: {value}")
+    if found.structures:
+        console.say("")
+        rows = [list(row.values()) for row in found.structures]
+        console.show_table(["Structure", "Volume[cc]", "Taken as"], rows, numbers=(1,))
+    for note in found.notes:
+        console.say(f"Note: {note}", "dim")
+    console.say("")
 
 
 def dvh(
-    paths: Annotated[list[Path], options.cases("PATH...", "A case, or a structure set and a dose.")],
+    *,
+    paths: Annotated[list[Path], options.folders("PATH...", "A case, or a structure set and a dose.")],
     metric: Annotated[list[str] | None, typer.Option(help="Such as D95%[Gy], V20Gy[%] or Mean[Gy].")] = None,
     as_json: AsJson = False,
-    prescription: Prescriptions = None,
-    choices: ChoicesFile = None,
+    choices: Annotated[Choices, "match", "fractions"],
 ) -> None:
     """Print dose metrics of every structure."""
-    from ..commands import dvh as dvh_table
-    from ..runtime import console
-
-    metrics = list(dict.fromkeys(metric or dvh_table.DEFAULT_METRICS))
-    table = dvh_table.dvh(paths, metrics, options.settled(None, prescription, None, choices))
+    metrics = list(dict.fromkeys(metric or commands.dvh.DEFAULT_METRICS))
+    table = commands.dvh.dvh(paths, metrics, choices)
     console.tell_notices("", table.notices)
     if as_json:
-        print(table.as_json())
+        console.show_json(table.as_document())
         return
-    console.show_table(["Structure", "Volume[cc]", *metrics, ""], table.as_rows())
+    rows = []
+    for name, structure in table.structures.items():
+        values = ["-" if value is None else f"{value:.2f}" for value in structure.metrics.values()]
+        outside = structure.outside_grid_percent
+        remark = f"{outside:.1f}% outside the dose grid" if outside > 0.05 else ""
+        rows.append([name, f"{structure.volume_cc:.2f}", *values, remark])
+    console.show_table(["Structure", "Volume[cc]", *metrics, ""], rows)
     for name, reason in table.passed_over.items():
         console.say(f"Passed over: {name} ({reason})", "dim")
 
@@ -83,7 +104,6 @@ def protocols(
 ) -> None:
     """List the shipped protocols, check one, or copy one to edit."""
     from ..inputs.protocols import copy_protocol, load_protocol, shipped_protocols, summary
-    from ..runtime import console
 
     if out and not name:
         raise InputError(f"Name the protocol to copy: {', '.join(shipped_protocols())}.")

@@ -1,6 +1,8 @@
 """The commands around the window and the buttons."""
 
 import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...core.base.errors import InputError
+from .. import commands
+from ..commands.options import FAILED
+from ..runtime import console
 from . import options
-from .options import FAILED, AsJson, ChoicesFile, Fractions, Matches, Prescriptions
+from .options import AsJson, ChoicesFile, Fractions, Matches, Prescriptions
+from .results import finish
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from contextlib import AbstractContextManager
-
     from ...adapters.link.channel import Channel
     from ...core.commissioning.dvh_crosscheck import Compared
     from ..session.planning_session import PlanningSession
@@ -43,12 +46,14 @@ def open_(
     if missing := [path for path in (*case, model, site) if path and not path.exists()]:
         raise InputError(f"{missing[0]} does not exist.")
 
-    def sitting() -> "PlanningSession":
+    def session() -> "PlanningSession":
         from ..session.from_dicom import session_on_files
 
-        return session_on_files(case, model, site, options.settled(match, prescription, fractions, choices))
+        return session_on_files(
+            case, model, site, options.choice_sources(match, prescription, fractions, None, choices)
+        )
 
-    application, window = frame.application(site), opening.PlannerWindow(sitting)
+    application, window = frame.application(site), opening.PlannerWindow(session)
     window.show()
     application.exec()
     if window.failure:
@@ -70,17 +75,15 @@ def install(
     """Write the button for RayStation or Eclipse."""
     from ...core.base.atomic_write import locked
     from ..installation import install as installing
-    from ..runtime import console
 
     engine = (python or Path(sys.executable)).absolute()
-    write = installing.install_eclipse if system is System.eclipse else installing.install_raystation
+    is_eclipse = system is System.eclipse
+    write = installing.install_eclipse if is_eclipse else installing.install_raystation
     with locked(dest):  # the settings that are not named are read from site.yaml, and written back
         site = installing.site_for(dest, models, records, esapi)
         written = write(site, engine)
     installing.warm_caches(site, engine)
-    console.say(
-        f"Register in {'Eclipse' if system is System.eclipse else 'RayStation'}: {', '.join(map(str, written))}"
-    )
+    console.say(f"Register in {'Eclipse' if is_eclipse else 'RayStation'}: {', '.join(map(str, written))}")
     console.say(
         f"Put approved models, named *.model, into {site.models}. Planners must be able to write {site.records}."
     )
@@ -98,7 +101,6 @@ def doctor(
     from ...core.commissioning.dvh_crosscheck import self_test
     from ..installation.doctor import examine
     from ..installation.site import Site
-    from ..runtime import console
     from ..session.from_dicom import self_test_of_files
 
     if bool(patient) != bool(plan):
@@ -121,7 +123,6 @@ def doctor(
 
 def _show(compared: "Sequence[Compared]") -> bool:
     from ...core.commissioning.dvh_crosscheck import HEADER, LEGEND, summary
-    from ..runtime import console
 
     has_passed, text = summary(compared)
     console.say(LEGEND)
@@ -144,21 +145,18 @@ def _eclipse(folder: Path | None) -> "AbstractContextManager[Channel]":
 
 def harvest(
     plans: Annotated[Path, typer.Argument(metavar="LIST", help="A CSV file with the columns patient, course, plan.")],
-    library: Annotated[Path, typer.Argument(metavar="LIBRARY", help="The library's folder.")],
+    library: options.LibraryFolder,
     site: Annotated[Path, _SITE],
-    protocol: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Needed to start a library.")] = None,
+    protocol: options.FirstProtocol = None,
 ) -> None:
     """Collect earlier plans from Eclipse into a library. It only reads, and can be stopped and run again."""
-    from ..commands import library_add as library_filling
     from ..installation import harvest
-    from ..runtime import console
 
     listed = harvest.read_list(plans)
     with _eclipse(site) as channel, console.progress_bars() as progress:
-        opened = library_filling.open_or_start(library, protocol)
+        opened = commands.library_add.open_or_start(library, protocol)
         added = harvest.harvest(channel, opened, listed, progress, console.warn)
-    console.say(f"{added} {library_filling.holdings(opened)}")
-    options.fail_if_any(added.passed_over)
+    finish(f"{added} {commands.library_add.holdings(opened)}", added.passed_over)
 
 
 def records(
@@ -167,15 +165,12 @@ def records(
     as_json: AsJson = False,
 ) -> None:
     """List who applied, undid or checked what, and when."""
-    import json
-
     from ...core.audit.audit_log import FORMAT, all_events
     from ..installation.site import Site
-    from ..runtime import console
 
     events = sorted(all_events(Site.open(site).records, patient), key=lambda event: event.when)
     if as_json:
-        print(json.dumps({"format": FORMAT, "events": [event.model_dump(mode="json") for event in events]}, indent=1))
+        console.show_json({"format": FORMAT, "events": [event.model_dump(mode="json") for event in events]})
         return
     outcomes = {event.details["of"]: event.details["outcome"] for event in events if event.kind == "outcome"}
     rows = [

@@ -1,23 +1,35 @@
-"""Options that several commands share."""
+"""Options that several commands share, and how they become objects.
+
+A parameter that is annotated with a parser, such as `Choices`, stands for all of that parser's own parameters.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, isfunction, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
+from typer.models import OptionInfo
 
 from ...core.base.errors import InputError
+from ..commands.options import Engine
 
 if TYPE_CHECKING:
     from ...core.library.entry import Selection
-    from ..commands.jobs import Outcome
+    from ..inputs.cases import Exported
     from ..inputs.choices import ChoiceSources
-    from ..runtime.batch import Refusal
+    from ..inputs.engines import EngineChoice
 
-FAILED = 2
 NAME_AND_VALUE, TAG_AND_VALUE = "NAME=VALUE", "TAG=VALUE"  # such an option may be repeated, for other names
+
+
+def folders(metavar: str, text: str) -> Any:
+    """Returns the argument for a batch's folders. Typer would refuse them all for one that cannot be read."""
+    return typer.Argument(metavar=metavar, help=text, readable=False)
+
 
 Texts = list[str] | None
 Matches = Annotated[Texts, typer.Option("--match", metavar="ORGAN=NAME", help="The structure for an organ, or 'none'.")]
@@ -30,17 +42,98 @@ ChoicesFile = Annotated[Path | None, typer.Option("--choices", help="A YAML file
 ProtocolName = Annotated[
     str | None, typer.Option(metavar="NAME_OR_FILE", help="See the protocols command. A library brings its own.")
 ]
+FirstProtocol = Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Needed to start a library.")]
+LibraryFolder = Annotated[Path, typer.Argument(metavar="LIBRARY", help="The library's folder.")]
+CaseFolders = Annotated[list[Path], folders("CASE...", "Folders of DICOM files, or one case's files.")]
+ModelFile = Annotated[Path, typer.Option("--model", help="A model file from train.")]
+NewModelFile = Annotated[Path, typer.Option("--out", "-o", help="The model file to write.")]
 Where = Annotated[
     Texts, typer.Option(metavar="KEY=VALUE", help="Select a library's plans by a tag, mark or plan; or !=.")
 ]
 Since = Annotated[str | None, typer.Option(metavar="DATE", help="Only plans from this day on, as 2026-03-31.")]
 Until = Annotated[str | None, typer.Option(metavar="DATE", help="Only plans up to this day.")]
+Engines = Annotated[Engine, typer.Option(help="The optimizer and beam model.")]
+Beamlet = Annotated[float | None, typer.Option(metavar="MM", min=2.5, max=20, help="5 for builtin, 10 for pyradplan.")]
+Cache = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep pyRadPlan's influence matrices here.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to work on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def choice_sources(
+    match: Matches = None,
+    prescription: Prescriptions = None,
+    fractions: Fractions = None,
+    not_spared: NotSpared = None,
+    choices: ChoicesFile = None,
+) -> "ChoiceSources":
+    from ...core.protocol.choices import parse_choices
+    from ..inputs.choices import ChoiceSources
+
+    return ChoiceSources(parse_choices(match or (), prescription or (), fractions, not_spared or ()), choices)
+
+
+def selection(where: Where = None, since: Since = None, until: Until = None) -> "Selection":
+    from ...core.library.entry import Selection
+
+    return Selection.parse(where or (), since, until)
+
+
+def engine_choice(engine: Engines = Engine.builtin, beamlet: Beamlet = None, cache: Cache = None) -> "EngineChoice":
+    from ..inputs.engines import EngineChoice
+
+    return EngineChoice(engine.value, beamlet, cache)
+
+
+# The names after a parser are those of its options that are left out.
+PlanningChoices = Annotated["ChoiceSources", choice_sources]
+Choices = Annotated[PlanningChoices, "not_spared"]
+Selected = Annotated["Selection", selection]
+ChosenEngine = Annotated["EngineChoice", engine_choice]
+
+
+def exports(cases: CaseFolders, choices: PlanningChoices) -> list["Exported"]:
+    from ..inputs.cases import exported
+
+    return exported(cases, choices)
+
+
+PlanningCases = Annotated[list["Exported"], exports]
+Cases = Annotated[PlanningCases, "not_spared"]
+
+
+def _marks(parameter: Parameter) -> tuple[Any, ...]:
+    return getattr(parameter.annotation, "__metadata__", (None,))
+
+
+def _with_parsers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns the function as Typer must see it: with its parsers' parameters, and the arguments before the options."""
+    parameters, parsers = [], {}
+    for name, parameter in signature(function).parameters.items():
+        parser, *left_out = _marks(parameter)
+        if isfunction(parser):
+            parser = _with_parsers(parser)
+            own = {key: each for key, each in signature(parser).parameters.items() if key not in left_out}
+            parsers[name] = parser, own
+            parameters += own.values()
+        else:
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+
+    @wraps(function)
+    def call(**given: Any) -> Any:
+        made = {
+            name: parse(**{key: given.pop(key) for key in own if key in given})
+            for name, (parse, own) in parsers.items()
+        }
+        return function(**given, **made)
+
+    parameters.sort(key=lambda parameter: isinstance(_marks(parameter)[0], OptionInfo))
+    vars(call)["__signature__"] = Signature(parameters)
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
+
+
 class _Command(TyperCommand):
-    """Refuses an option that is given twice. Typer would take the last one without a word."""
+    """Starts the log, and refuses an option that is given twice. Typer would take the last one without a word."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         values, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -62,48 +155,12 @@ class _Command(TyperCommand):
 
 class _Group(typer.Typer):
     def command(self, name: str | None = None, **settings: Any) -> Callable[[Any], Any]:
-        return super().command(name, cls=_Command, **settings)
+        register = super().command(name, cls=_Command, **settings)
+        return lambda function: register(_with_parsers(function))
 
 
 def group(text: str) -> typer.Typer:
+    """Returns a group of commands, with `text` as its help."""
     return _Group(
         help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
-
-
-def cases(metavar: str, text: str) -> Any:
-    """The argument for a batch's folders. Typer would refuse them all for one that cannot be read."""
-    return typer.Argument(metavar=metavar, help=text, readable=False)
-
-
-def settled(
-    match: Texts, prescription: Texts, fractions: int | None, choices: Path | None, not_spared: Texts = None
-) -> "ChoiceSources":
-    from ..inputs.choices import ChoiceSources
-
-    return ChoiceSources(match or (), prescription or (), fractions, choices, not_spared or ())
-
-
-def selection(where: Texts, since: str | None, until: str | None) -> "Selection":
-    from ...core.library.entry import Selection
-
-    return Selection.parse(where or (), since, until)
-
-
-def show(outcome: "Outcome", label: str, with_warnings: bool = False) -> None:
-    from ..runtime import console
-
-    console.say(f"{label}: {outcome.headline or outcome.verdict}", ("bold", "bold red", "bold yellow")[outcome.status])
-    for reason in outcome.reasons:
-        console.say(f"  {reason}")
-    for warning in outcome.row.warnings if with_warnings and outcome.row else ():
-        console.say(f"  Warning: {warning}", "yellow")
-    console.say(f"  Report: {outcome.report.absolute()}")
-
-
-def fail_if_any(passed_over: Sequence["Refusal"]) -> None:
-    from ..runtime import console
-
-    if passed_over:
-        console.complain(f"These cases were passed over: {', '.join(item.case for item in passed_over)}.")
-        raise typer.Exit(FAILED)

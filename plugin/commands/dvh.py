@@ -1,10 +1,9 @@
 """The `dvh` command: metrics of every structure, in the fine sampling."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...adapters.dicom.dose import is_sum_of_plans
 from ...adapters.dicom.export import Export
@@ -40,23 +39,17 @@ class DvhTable:
     passed_over: dict[str, str]
     notices: tuple[Notice, ...]
 
-    def as_json(self) -> str:
+    def as_document(self) -> dict[str, Any]:
+        """Returns the content of the command's JSON."""
         structures = {name: asdict(structure) for name, structure in self.structures.items()}
         notes = [notice.text for notice in self.notices]
-        content = {"format": 1, "structures": structures, "passed_over": self.passed_over, "notes": notes}
-        return json.dumps(content, indent=1, allow_nan=False)
-
-    def as_rows(self) -> Iterator[list[str]]:
-        for name, structure in self.structures.items():
-            values = ["-" if value is None else f"{value:.2f}" for value in structure.metrics.values()]
-            outside = structure.outside_grid_percent
-            remark = f"{outside:.1f}% outside the dose grid" if outside > 0.05 else ""
-            yield [name, f"{structure.volume_cc:.2f}", *values, remark]
+        return {"format": 1, "structures": structures, "passed_over": self.passed_over, "notes": notes}
 
 
 def dvh(
-    paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, settled: ChoiceSources | None = None
+    paths: Sequence[Path], metrics: Sequence[str] = DEFAULT_METRICS, choice_sources: ChoiceSources | None = None
 ) -> DvhTable:
+    """Returns the metrics, such as 'D95%[Gy]', of every structure of the one case that the paths hold."""
     try:
         parsed = {text: parse_metric(text) for text in metrics}
     except ValueError as error:
@@ -64,8 +57,8 @@ def dvh(
     source, *others = find_cases(paths)
     if others:
         raise InputError(f"dvh takes one case, and these paths hold {len(others) + 1}. Name one folder, or its files.")
-    settled = settled or ChoiceSources()
-    settled.require_used([source])
+    choice_sources = choice_sources or ChoiceSources()
+    choice_sources.require_used([source])
     export = Export(source)
     case, planned = export.read_case(for_planning=False), export.read_dose()
     if not case.structures:
@@ -84,7 +77,7 @@ def dvh(
         notices.append(Notice(text, is_short))
 
     relative = any(metric.needs_prescription for metric in parsed.values())
-    references = reference_doses_gy(case, settled.for_case(source)) if relative else {}
+    references = reference_doses_gy(case, choice_sources.for_case(source)) if relative else {}
     if references:
         text = f"Percentages of dose refer to {max(filter(None, references.values())):g} Gy, or to a target's own dose."
         unknown = [structure.name for structure, dose_gy in references.items() if dose_gy is None]

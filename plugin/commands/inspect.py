@@ -1,8 +1,7 @@
 """The `inspect` command. It goes as far as the files allow, and names every obstacle on the way."""
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -25,7 +24,6 @@ from ...core.protocol.choices import Choices
 from ...core.protocol.schema import ClinicalProtocol
 from ..inputs.choices import ChoiceSources
 from ..inputs.protocols import load_protocol, shipped_protocols
-from ..runtime import console
 from ..runtime.batch import Refusal, run_batch
 
 USES = DVH, PREDICT, CHECK, TRAIN = "dvh", "predict", "check", "train"
@@ -48,10 +46,6 @@ class Findings:
     def ready_for(self) -> list[str]:
         return [use for use in USES if not any(use in stopped for stopped in self.obstacles.values())]
 
-    @property
-    def is_usable(self) -> bool:
-        return bool(self.ready_for)
-
     def stop(self, message: str, *uses: str) -> None:
         self.obstacles[message] = [use for use in USES if use in (*uses, *self.obstacles.get(message, ()))]
 
@@ -63,18 +57,19 @@ class Findings:
             return None
 
 
-def inspect(paths: Sequence[Path], protocol: str | Path | None, settled: ChoiceSources) -> list[Findings]:
+def inspect(paths: Sequence[Path], protocol: str | Path | None, choice_sources: ChoiceSources) -> list[Findings]:
+    """Returns each case's findings. Without a `protocol`, the shipped one that fits the case best is used."""
     protocols = [load_protocol(name) for name in ([protocol] if protocol else shipped_protocols())]
     sources = find_cases(paths)
-    settled.require_used(sources)
+    choice_sources.require_used(sources)
     return [
         Findings(result.case, obstacles={result.reason: list(USES)}) if isinstance(result, Refusal) else result
-        for result in run_batch(partial(_inspect, protocols, settled), sources)
+        for result in run_batch(partial(_inspect, protocols, choice_sources), sources)
     ]
 
 
-def _inspect(protocols: list[ClinicalProtocol], settled: ChoiceSources, source: Source) -> Findings:
-    found, choices = Findings(source.name), settled.for_case(source)
+def _inspect(protocols: list[ClinicalProtocol], choice_sources: ChoiceSources, source: Source) -> Findings:
+    found, choices = Findings(source.name), choice_sources.for_case(source)
     files, found.notes = survey(source)
     export = found.attempt(lambda: Export(source), *USES)
     found.files = list(filter(None, (found.attempt(partial(_describe, file, files, export)) for file in files)))
@@ -83,7 +78,7 @@ def _inspect(protocols: list[ClinicalProtocol], settled: ChoiceSources, source: 
     if planned:
         found.facts["Dose"] = f"up to {planned.dose.gy.max():.2f} Gy on {_size(planned.dose.grid)}"
         if planned.stale:
-            found.stop(planned.stale, CHECK, TRAIN, *[DVH] * (not source.is_named_outright))
+            found.stop(planned.stale, CHECK, TRAIN, *([] if source.is_named_outright else [DVH]))
     sets = [export.structure_set] if export else [file for file in files if file.kind == STRUCTURES]
     if case is None and len(sets) == 1 and (alone := found.attempt(lambda: read_structures(sets[0]), *USES)):
         case, export = Case(tuple(alone.by_number.values()), passed_over=alone.passed_over), None
@@ -131,9 +126,10 @@ def _describe_plan(found: Findings, case: Case) -> None:
     found.facts["Prescription"] = ", ".join(doses) or "none in the files"
     found.facts["Fractions"] = str(case.fractions or "none in the files")
     if case.beams:
-        angles = (
-            f"{b.gantry_deg:g}" + f" to {(b.gantry_deg + b.span_deg) % 360:g}" * (b.span_deg > 0) for b in case.beams
-        )
+        angles = [
+            f"{b.gantry_deg:g} to {(b.gantry_deg + b.span_deg) % 360:g}" if b.span_deg > 0 else f"{b.gantry_deg:g}"
+            for b in case.beams
+        ]
         found.facts["Beams"] = f"{case.technique}, {case.beams[0].position}, gantry {', '.join(angles)}"
 
 
@@ -172,26 +168,3 @@ def _prepare(
         doses = {part.name: level.prescription_gy for level in prior.levels for part in level.targets}
         return {s: f"target, {doses[s.name]:g} Gy" for s in case.structures if s.name in doses}
     return {}
-
-
-def as_json(findings: Sequence[Findings]) -> str:
-    cases = [asdict(each) | {"ready_for": each.ready_for} for each in findings]
-    return json.dumps({"format": 1, "cases": cases}, indent=1)
-
-
-def show(found: Findings) -> None:
-    console.say(f"{found.case}: ready for {', '.join(found.ready_for) or 'nothing'}", "bold")
-    for message, uses in found.obstacles.items():
-        console.say(f"In the way of {', '.join(uses) or 'this listing'}: {message}", "red")
-    console.say("")
-    console.show_table(["File", "Holds", "Refers to", ""], [list(row.values()) for row in found.files], numbers=())
-    console.say("")
-    for name, value in found.facts.items():
-        console.say(f"{name}: {value}")
-    if found.structures:
-        console.say("")
-        rows = [list(row.values()) for row in found.structures]
-        console.show_table(["Structure", "Volume[cc]", "Taken as"], rows, numbers=(1,))
-    for note in found.notes:
-        console.say(f"Note: {note}", "dim")
-    console.say("")

@@ -1,21 +1,21 @@
 """Puts DICOM exports into a library, and finds them again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...core.base.errors import InputError
 from ...core.library.catalogue import is_library
-from ...core.library.entry import IDENTIFIER, Entry
+from ...core.library.entry import IDENTIFIER, Selection
 from ...core.library.serialization import content_digest
 from ...core.library.store import Library, Staged
-from ...core.methods.base import Progress
+from ...core.methods.base import Progress, no_progress
 from ..inputs.cases import Exported, exported
 from ..inputs.choices import ChoiceSources
 from ..inputs.cohort_folders import CohortFolders
 from ..inputs.protocols import is_same_but_for_release, load_protocol
-from ..runtime.batch import Item, Refusal, Tell, run_batch, run_stage
+from ..runtime.batch import Item, Refusal, Tell, run_batch, run_stage, tell_nobody
 
 
 @dataclass
@@ -44,14 +44,15 @@ class Added:
 
 
 def holdings(library: Library) -> str:
+    """Returns a sentence that counts the library's plans by status."""
     counts = Counter(entry.status for entry in library.entries())
-    cure = " Settle them in one table: priorplan library export, then priorplan library import." * bool(
-        counts["unsettled"]
-    )
-    return f"The library has {', '.join(f'{counts[s]} {s}' for s in ('ready', 'unsettled', 'excluded'))}.{cure}"
+    cure = " Settle them in one table: priorplan library export, then priorplan library import."
+    held = ", ".join(f"{counts[status]} {status}" for status in ("ready", "unsettled", "excluded"))
+    return f"The library has {held}.{cure if counts['unsettled'] else ''}"
 
 
 def open_or_start(root: Path, protocol: str | Path | None) -> Library:
+    """Opens the library at `root`, or starts one with the protocol. It refuses another protocol than its own."""
     if protocol is None and is_library(root):
         return Library(root)
     if protocol is None:
@@ -66,10 +67,10 @@ def open_or_start(root: Path, protocol: str | Path | None) -> Library:
     return library
 
 
-def _signature(library: Library, member: Exported) -> str:
+def _signature(library: Library, case: Exported) -> str:
     """Changes when a file does, and gives away neither its place nor its name."""
     return library.disguise(
-        str([(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in member.paths])
+        str([(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in case.paths])
     )
 
 
@@ -95,42 +96,50 @@ def add(
     root: Path,
     protocol: str | Path | None,
     cohort: Sequence[Path],
-    settled: ChoiceSources,
+    choice_sources: ChoiceSources,
     tags: Mapping[str, str],
-    progress: Progress,
-    tell: Tell,
+    progress: Progress = no_progress,
+    tell: Tell = tell_nobody,
     scheduler: str | None = None,
 ) -> tuple[Library, Added]:
-    """A second run only looks at what is left or has changed."""
+    """Adds the cohort's plans to the library at `root`. A second run only looks at what is left or has changed."""
     folders = CohortFolders(cohort)
-    members, skipped = folders.unseen(Library(root), settled) if is_library(root) else (exported(cohort, settled), 0)
+    cases, skipped = (
+        folders.unseen(Library(root), choice_sources) if is_library(root) else (exported(cohort, choice_sources), 0)
+    )
     library = open_or_start(root, protocol)
-    signed = [(member, _signature(library, member)) for member in members]
+    signed = [(case, _signature(library, case)) for case in cases]
 
-    def stage(member: Exported) -> Staged:
-        system = member.open()
-        return library.stage(system.read_case(), system.read_dose(), member.choices, tags)
+    def stage(case: Exported) -> Staged:
+        system = case.open()
+        return library.stage(system.read_case(), system.read_dose(), case.choices, tags)
 
     added = fill(library, signed, stage, "Adding plans", progress, tell, scheduler)
     added.unchanged += skipped
-    if by_folder := folders.signatures(library, members):
-        library.alias({by_folder[member.source]: own for member, own in signed if member.source in by_folder})
+    if by_folder := folders.signatures(library, cases):
+        library.alias({by_folder[case.source]: own for case, own in signed if case.source in by_folder})
+    if (added.unchanged or added.duplicates) and (tags or choice_sources.are_given):
+        tell("Note", "the options apply to new plans only. Change the others with library tag, or in the table.")
     return library, added
 
 
-def find_sources(library: Library, entries: Sequence[Entry], members: Sequence[Exported]) -> Iterator[tuple[str, Path]]:
-    """The library holds no paths, so its plans are looked for among the files: as they were added, or by content."""
-    known, wanted = library.sources(), {entry.name for entry in entries}
-    names = {member.name: known.get(_signature(library, member)) for member in members}
-    if wanted - set(names.values()):
-        moved, by_digest = [m for m in members if names[m.name] is None], {e.digest: e.name for e in entries}
+def find(library: Library, cohort: Sequence[Path], plans: Sequence[str]) -> tuple[list[tuple[str, Path]], list[str]]:
+    """Returns the `plans`, or all, with the cohort's folders that they came from, and the `plans` that are not there.
 
-        def digest(member: Exported) -> str:
-            system = member.open()
+    The library holds no paths, so a plan is known by its files as they were added, or else by its content.
+    """
+    entries = Selection.parse([f"plan={name}" for name in plans]).of(library.entries())
+    cases = exported(cohort, ChoiceSources())
+    known, wanted = library.sources(), {entry.name for entry in entries}
+    names = {case.name: known.get(_signature(library, case)) for case in cases}
+    if wanted - set(names.values()):
+        moved, by_digest = [c for c in cases if names[c.name] is None], {e.digest: e.name for e in entries}
+
+        def digest(case: Exported) -> str:
+            system = case.open()
             return content_digest(system.read_case(), system.read_dose().dose)
 
-        for member, result in zip(moved, run_batch(digest, moved), strict=True):
-            names[member.name] = None if isinstance(result, Refusal) else by_digest.get(result)
-    for member in members:
-        if (name := names[member.name]) and name in wanted:
-            yield name, member.source.folder
+        for case, result in zip(moved, run_batch(digest, moved), strict=True):
+            names[case.name] = None if isinstance(result, Refusal) else by_digest.get(result)
+    found = sorted((name, case.source.folder) for case in cases if (name := names[case.name]) and name in wanted)
+    return found, [name for name in plans if name.casefold() not in {each.casefold() for each, _ in found}]

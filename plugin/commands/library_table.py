@@ -8,9 +8,10 @@ from pathlib import Path
 from uuid import uuid4
 
 from ...core.anatomy.matching import GTV, all_slots, slot_named
+from ...core.base.atomic_write import create_files
 from ...core.base.errors import InputError
 from ...core.base.units import NUMBER, format_number
-from ...core.library.entry import TAGS, Entry, parse_tag
+from ...core.library.entry import TAGS, Entry, Selection, parse_tag
 from ...core.library.store import Library
 from ...core.naming.names import listed, same_name
 from ...core.protocol.choices import NONE, Choices, dose_or_none
@@ -27,8 +28,8 @@ _TABLES_KEPT = 10
 def _targets(entry: Entry) -> Iterator[tuple[str, str]]:
     for name, dose_gy in (entry.review.targets_gy | entry.choices.prescription).items():
         if name in entry.review.structures:
-            is_none = name in entry.choices.prescription
-            yield name, f"{format_number(dose_gy)} Gy" if dose_gy else NONE * is_none
+            no_dose = NONE if name in entry.choices.prescription else ""
+            yield name, f"{format_number(dose_gy)} Gy" if dose_gy else no_dose
 
 
 def _cells(entry: Entry, protocol: ClinicalProtocol, slots: Sequence[str], pairs: int) -> dict[str, str]:
@@ -38,7 +39,7 @@ def _cells(entry: Entry, protocol: ClinicalProtocol, slots: Sequence[str], pairs
     for number, (name, dose) in enumerate(targets[:pairs], 1):
         cells |= {f"target {number}": name, f"dose {number} [Gy]": dose}
     chosen = {slot_named(organ, protocol) for organ in entry.choices.match}
-    cells |= {slot: _SEPARATOR.join(review.matches[slot]) or NONE * (slot in chosen) for slot in slots}
+    cells |= {slot: _SEPARATOR.join(review.matches[slot]) or (NONE if slot in chosen else "") for slot in slots}
     cells["not spared"] = _SEPARATOR.join(entry.choices.not_spared)
     cells |= {tag: entry.tags.get(tag, "") for tag in TAGS}
     cells["marks"] = ", ".join(entry.marks)
@@ -46,16 +47,17 @@ def _cells(entry: Entry, protocol: ClinicalProtocol, slots: Sequence[str], pairs
     return cells | {"all structures": _SEPARATOR.join(review.structures)}
 
 
-def table_of(library: Library, entries: Sequence[Entry], delimiter: str) -> bytes:
-    """There is always one pair of target columns to spare. The library remembers the cells, to tell edits later."""
-    if not entries:
+def export_table(library: Library, selection: Selection, out: Path, delimiter: str) -> None:
+    """Writes the table, with a pair of target columns to spare. The library keeps the cells, to tell edits later."""
+    if not (entries := selection.of(library.entries())):
         raise InputError("No plan is selected.")
     pairs, table = max(len(list(_targets(entry))) for entry in entries) + 1, f"T{uuid4().hex[:8]}"
     slots = all_slots(library.protocol)
     rows = {entry.name: _cells(entry, library.protocol, slots, pairs) | {"table": table} for entry in entries}
     library.update(list(rows), lambda entry: _remembering(entry, rows[entry.name]))
     typed = [[int(cell) if key == "fractions" and cell else cell for key, cell in row.items()] for row in rows.values()]
-    return write_csv(list(rows[entries[0].name]), typed, delimiter)
+    content = write_csv(list(rows[entries[0].name]), typed, delimiter)
+    create_files(out.parent, {out.name: content}, "and may hold your edits. Choose another -o.")
 
 
 def _remembering(entry: Entry, cells: dict[str, str]) -> Entry:
@@ -72,7 +74,7 @@ class Imported:
 
 
 def import_table(library: Library, path: Path) -> Imported:
-    """Every row is checked before any is applied. Only what was edited in this table changes."""
+    """Applies what was edited in the table, and nothing else. Every row is checked before any is applied."""
     entries, rows = {entry.name.casefold(): entry for entry in library.entries()}, read_csv(path, "plan")
     edited, changes, lines, ignored = [], {}, {}, set()
     slots = all_slots(library.protocol)

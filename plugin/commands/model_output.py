@@ -9,7 +9,9 @@ from uuid import uuid4
 from ...core.base.atomic_write import locked, read_files, real_path, require_writable, staging_for, write_file
 from ...core.base.errors import InputError
 from ...core.models.approval import Decision, State
-from ...core.models.model_file import load_model, read_card, require_replaceable, with_decisions
+from ...core.models.model import Model
+from ...core.models.model_file import load_model, read_card, require_replaceable, with_decisions, with_protocol
+from ..inputs.protocols import load_protocol
 
 
 @contextmanager
@@ -34,6 +36,15 @@ def new_model(out: Path) -> Iterator[Path]:
             write_file(beside := out.with_stem(f"{out.stem}-{uuid4().hex[:6]}"), content)
             raise InputError(f"{out} was decided on or changed meanwhile, and is kept. The new model is {beside}.")
         write_file(target, content)
+
+
+def amend(path: Path, protocol: str | Path, out: Path) -> Model:
+    """Writes the model with another protocol to `out`, and returns it."""
+    with new_model(out) as draft:
+        if real_path(out) == real_path(path):
+            raise InputError(f"{out} is the model that is amended. Choose another -o, so that it is kept.")
+        write_file(draft, with_protocol(load_model(path), load_protocol(protocol)))
+    return load_model(out)
 
 
 def decide(path: Path, state: State, by: str, scope: str) -> Decision:

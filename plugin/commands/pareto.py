@@ -20,12 +20,12 @@ from .library_add import Added, fill
 def replan_library(
     root: Path, selection: Selection, out: Path, engine: EngineChoice, progress: Progress, tell: Tell
 ) -> tuple[Library, Added]:
-    """The new plans get a library of their own, so that no clinical model is trained on them by accident."""
+    """Re-plans the selected plans into the library `out`, so that no clinical model learns from them by accident."""
     source = Library(root)
-    members = [
+    plans = [
         Stored(source, entry, ChoiceSources()) for entry in selection.of(source.entries()) if entry.status == "ready"
     ]
-    if not members:
+    if not plans:
         raise InputError("No plan that is ready is selected.")
     library = Library.create(out, source.protocol)
     tags = {"kind": "pareto", "algorithm": f"{engine.name} in water, {engine.beamlet_mm:g} mm beamlets"}
@@ -34,13 +34,13 @@ def replan_library(
     if real_path(out) == real_path(root):
         raise InputError(f"{out} is the library that is re-planned. Choose another -o.")
 
-    def stage(member: Stored) -> Staged:
-        case, clinical = source.read(member.entry)
-        patient = prepare(case, source.protocol, member.choices, clinical.dose)
+    def stage(stored: Stored) -> Staged:
+        case, clinical = source.read(stored.entry)
+        patient = prepare(case, source.protocol, stored.choices, clinical.dose)
         dose = pareto_plan(patient, clinical.dose, engine.in_water())
-        staged = library.stage(case, PlannedDose(dose, is_trial=True), member.choices, tags)
+        staged = library.stage(case, PlannedDose(dose, is_trial=True), stored.choices, tags)
         # What the clinical plan's label marked, such as a boost, holds for this one too.
-        return Staged(staged.digest, staged.entry and staged.entry.changed(label_marks=member.entry.label_marks))
+        return Staged(staged.digest, staged.entry and staged.entry.changed(label_marks=stored.entry.label_marks))
 
-    signed = [(member, library.disguise(member.entry.digest)) for member in members]
+    signed = [(stored, library.disguise(stored.entry.digest)) for stored in plans]
     return library, fill(library, signed, stage, "Re-planning", progress, tell)

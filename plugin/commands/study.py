@@ -21,10 +21,10 @@ from ...core.objectives.proposal import PlanProposal
 from ...core.replanning.arms import Arm
 from ...core.replanning.rounds import improve
 from ...core.replanning.scores import Scores, normalized
-from ...core.replanning.study import REFERENCE, Studied, Study, study_of
+from ...core.replanning.study import REFERENCE, Studied, Study, best_at_coverage, study_of
 from ..inputs.cases import Exported, recorded
 from ..inputs.engines import EngineChoice
-from ..reports.case_json import objective_json, objectives_json
+from ..reports.case_json import objective_json, objectives_document
 from ..reports.file_kinds import STUDY
 from ..reports.pages import encode, page
 from ..reports.report_folder import ReportFolder
@@ -43,18 +43,39 @@ class _Plan(Record):
     warnings: tuple[str, ...]
 
 
+def arms_named(texts: Sequence[str] | None) -> tuple[Arm, ...]:
+    """Returns the arms that read KIND[:ALPHA[:WEIGHT]], or the default ones."""
+    arms = tuple(map(Arm.parse, texts or ("predicted", "fixed", "median")))
+    if len({arm.name for arm in arms}) < len(arms):
+        raise InputError("An arm is given twice.")
+    return arms
+
+
+class Sweep:
+    """The alphas of a sweep, the highest first, and an arm for each."""
+
+    def __init__(self, alphas: Sequence[float] | None) -> None:
+        self.values = sorted(set(alphas or (1, 0.9, 0.8, 0.7)), reverse=True)
+        self.arms = arms_named([f"predicted:{alpha}" for alpha in self.values])
+
+    def best_in(self, study: Study) -> float:
+        """Returns the alpha that spares most while the targets keep their coverage."""
+        swept = study.arms[: len(self.arms)]
+        return self.values[swept.index(best_at_coverage(swept))]
+
+
 @dataclass(frozen=True)
 class Replanning:
-    model: Model
     arms: tuple[Arm, ...]
+    model: Model
     engine: EngineChoice
     out: Path
 
-    def run(self, members: Sequence[Exported], progress: Progress, tell: Tell) -> tuple[Study, list[Refusal]]:
-        """A case that fails in one arm is left out of all."""
+    def run(self, sources: Sequence[Exported], progress: Progress, tell: Tell) -> tuple[Study, list[Refusal]]:
+        """Plans each case in each arm, and writes the report. A case that fails in one arm is left out of all."""
         folder = ReportFolder(self.out, "study.json", PAGE, STUDY)
         cases, regimes, refusals = [], [], []
-        for _, result in run_stage("Re-planning", self._studied, members, progress):
+        for _, result in run_stage("Re-planning", self._studied, sources, progress):
             if isinstance(result, Refusal):
                 refusals.append(result.told(tell))
             else:
@@ -68,7 +89,7 @@ class Replanning:
         about = {
             "engine": self.engine.name,
             "beamlet_mm": self.engine.beamlet_mm,
-            "passed_over": recorded(refusals, members),
+            "passed_over": recorded(refusals, sources),
         }
         about |= {"normalization": str(self.model.protocol.normalization)}
         plain = [vars(case) | {"plans": {arm: own.model_dump() for arm, own in case.plans.items()}} for case in cases]
@@ -76,35 +97,35 @@ class Replanning:
         folder.write({"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
         return study, refusals
 
-    def _studied(self, member: Exported) -> tuple[Studied, str]:
+    def _studied(self, source: Exported) -> tuple[Studied, str]:
         """The case's scores, and its regime in words."""
-        system = self.engine.open(member.source)
-        forecast = workflow.forecast(system.read_case(), self.model, member.choices)
+        system = self.engine.open(source.source)
+        forecast = workflow.forecast(system.read_case(), self.model, source.choices)
         dose_gy, fractions = forecast.patient.prescription_gy, forecast.patient.fractions
         why = why_part_of_course(dose_gy, fractions, self.model.protocol)
         if why and any(PRESCRIPTION.doubt(dose_gy, self.model.range.prescription_gy)):
             raise InputError(why)
         plans, warnings = {}, [notice.text for notice in forecast.notices if notice.serious]
         for arm in self.arms:
-            plan = self._plan(member, system, arm, forecast)
+            plan = self._plan(source, system, arm, forecast)
             plans[arm.name] = plan.scores
             warnings += [f"{arm.name}: {text}" for text in plan.warnings]
         try:
-            plans[REFERENCE] = _reference(member, forecast)
+            plans[REFERENCE] = _reference(source, forecast)
         except InputError as error:
-            (refusal,) = recorded([Refusal(member.name, str(error))], [member])
+            (refusal,) = recorded([Refusal(source.name, str(error))], [source])
             warnings.append(f"No reference plan. {refusal.reason}")
         dvhs = {organ.slot: forecast.prediction.dvhs[organ.whole] for organ in forecast.patient.organs}
         predicted_gy = {slot: dvh.dvh.eud_gy(1) for slot, dvh in dvhs.items() if dvh.is_learned}
-        studied = Studied(member.name, plans, predicted_gy, forecast.prediction.was_trained_on, tuple(warnings))
+        studied = Studied(source.name, plans, predicted_gy, forecast.prediction.was_trained_on, tuple(warnings))
         return studied, regime_text(dose_gy, fractions)
 
-    def _plan(self, member: Exported, system: DicomSystem, arm: Arm, forecast: PlanProposal) -> _Plan:
-        folder = ResultFolder(self.out / arm.name / member.name, system.identity, member.paths)
+    def _plan(self, source: Exported, system: DicomSystem, arm: Arm, forecast: PlanProposal) -> _Plan:
+        folder = ResultFolder(self.out / arm.name / source.name, system.identity, source.paths)
         forecast = replace(forecast, objectives=arm.objectives(forecast))
         objectives = [objective_json(item) for item in forecast.objectives]
         settings = [version("priorplan"), self.engine.name, self.engine.beamlet_mm, system.fingerprint, objectives]
-        settings += [self.model.protocol.data, member.choices.model_dump(mode="json")]
+        settings += [self.model.protocol.data, source.choices.model_dump(mode="json")]
         if arm.rounds:
             settings += [arm.rounds, self.model.checksum]
         made_from = _digest(json.dumps(settings, sort_keys=True).encode())
@@ -118,13 +139,13 @@ class Replanning:
         dose = system.dose_file(system.read_dose().dose, "Trial plan")
         scores = Scores.of(forecast, workflow.dose_of(system, forecast.patient))
         plan = _Plan(made_from=made_from, dose=_digest(dose), scores=scores, warnings=warnings)
-        files = {"dose.dcm": dose, "objectives.json": objectives_json(forecast)}
+        files = {"dose.dcm": dose, "objectives.json": encode(objectives_document(forecast))}
         folder.write(files | {_RECORD: plan.model_dump_json().encode()}, made_from)
         return plan
 
 
-def _reference(member: Exported, forecast: PlanProposal) -> Scores:
-    planned = member.open().read_dose()
+def _reference(source: Exported, forecast: PlanProposal) -> Scores:
+    planned = source.open().read_dose()
     if planned.stale:
         raise InputError(planned.stale)
     # A dose that only carries the grid must not be normalized into a plan.

@@ -9,22 +9,28 @@ from ...core.commissioning.cross_validation import cross_validate, hold_out, lea
 from ...core.commissioning.validation import MethodValidation, validation_of
 from ...core.methods.base import Method, PriorPlan, Progress, no_progress
 from ...core.models.training import Learner
-from ...core.protocol.schema import ClinicalProtocol
 from ..inputs.cases import CaseSource, recorded
 from ..reports.file_kinds import VALIDATION
 from ..reports.report_folder import ReportFolder
 from ..reports.validation import validation_files
 from ..runtime.batch import Refusal, Tell, tell_nobody
-from .train import read_plans
+from .train import protocol_for, read_plans
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scheme:
-    """`held_out` plans if there are any; else `folds`, where None leaves one patient out at a time."""
+    """How to test: in `folds`, on one patient at a time, or on `held_out` plans. The default is 5 folds."""
 
-    folds: int | None = 5
+    folds: int | None = None
+    leave_one_out: bool = False
     held_out: Sequence[CaseSource] = ()
     with_learning_curve: bool = True
+
+    def __post_init__(self) -> None:
+        if (self.folds is not None) + self.leave_one_out + bool(self.held_out) > 1:
+            raise InputError("Give one of --folds, --leave-one-out and --held-out.")
+        if self.folds is None and not self.leave_one_out:
+            self.folds = 5
 
     def __str__(self) -> str:
         if self.held_out:
@@ -33,8 +39,8 @@ class Scheme:
 
 
 def validate(
-    members: Sequence[CaseSource],
-    protocol: ClinicalProtocol,
+    cases: Sequence[CaseSource],
+    protocol_name: str | Path | None,
     learners: Sequence[Learner],
     scheme: Scheme,
     out: Path,
@@ -42,6 +48,7 @@ def validate(
     tell: Tell = tell_nobody,
 ) -> tuple[dict[str, MethodValidation], list[Refusal]]:
     """Writes validation.json and report.html. Methods that need only the geometry share one reading of the plans."""
+    protocol = protocol_for(cases, protocol_name)
     folder = ReportFolder(out, "validation.json", "report.html", VALIDATION)
     read: dict[type[Method] | None, list[list[PriorPlan]]] = {}
     results, refusals = {}, {}
@@ -49,9 +56,7 @@ def validate(
         method, name = None if learner.method.is_geometric else learner.method, learner.method.name
         if method not in read:
             told = tell_nobody if read else tell
-            cohorts = [
-                read_plans(each, protocol, method, progress, told) for each in (members, scheme.held_out) if each
-            ]
+            cohorts = [read_plans(each, protocol, method, progress, told) for each in (cases, scheme.held_out) if each]
             read[method] = [plans for plans, _ in cohorts]
             refusals |= {refusal.case: refusal for _, refused in cohorts for refusal in refused}
         plans, *unseen = read[method]
@@ -68,6 +73,6 @@ def validate(
         learning = learning_curve(plans, learner, staged) if scheme.with_learning_curve else {}
         results[name] = validation_of(trials, learning, protocol)
     counted = len(next(iter(read.values()))[0])
-    passed_over = recorded(list(refusals.values()), [*members, *scheme.held_out])
+    passed_over = recorded(list(refusals.values()), [*cases, *scheme.held_out])
     folder.write(validation_files(results, protocol, str(scheme), counted, passed_over))
     return results, list(refusals.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,17 @@ from ...core.models.model_file import load_model
 from ...core.objectives.organs import sparing_objectives
 from ...core.plan.case import Case
 from ...core.protocol.schema import ClinicalProtocol
-from ..commands.jobs import Jobs, Outcome
-from ..commands.model_output import new_model
+from ..commands.case_batch import Outcome, Settings
+from ..commands.check import check
+from ..commands.eligibility import eligibility
+from ..commands.plan import plan
 from ..commands.train import learners_for, train
 from ..inputs.cases import Exported, exported
 from ..inputs.choices import ChoiceSources
+from ..inputs.engines import EngineChoice
 from ..inputs.protocols import load_protocol
-from ..runtime.batch import Refusal, run_batch
+from ..runtime.batch import Refusal, run_stage
+from .folder import require_room_for_demo
 from .phantoms import liver_phantom, lung_phantom, prostate_phantom
 
 
@@ -56,7 +61,7 @@ class Phantom:
         return self.folder.name
 
     @property
-    def member(self) -> Exported:
+    def source(self) -> Exported:
         return exported([self.folder], ChoiceSources())[0]
 
     def export(self) -> None:
@@ -67,8 +72,8 @@ class Phantom:
     def export_with_plan(self, protocol: ClinicalProtocol, weight: float) -> None:
         """Planned as by a careful planner without a model: the protocol's limits, and every organ pushed down."""
         self.export()
-        system = self.member.open()
-        patient = prepare(system.read_case(), protocol, self.member.choices)
+        system = self.source.open()
+        patient = prepare(system.read_case(), protocol, self.source.choices)
         spared = [organ for organ in patient.organs if organ.slot != self.neglected]
         sparing = sparing_objectives(spared, weight)
         system.write_objectives([*workflow.objectives_for(patient, None), *sparing], patient.body)
@@ -77,11 +82,12 @@ class Phantom:
 
 
 def run_demo(site_name: str, out: Path, progress: Progress) -> dict[str, Outcome]:
-    """For a new patient: eligibility, a plan with predicted objectives, and the check of a poor plan."""
+    """Trains on phantoms. Returns, by title, a new patient's eligibility, its plan, and the check of a poor plan."""
+    require_room_for_demo(out, site_name)
     site = SITES[site_name]
     protocol, libraries = load_protocol(site.protocol), {}
     for index, (technique, beams) in enumerate(protocol.default_beams.items()):
-        suffix = f"-{technique}" * bool(index)
+        suffix = f"-{technique}" if index else ""
         cases = [site.make(seed) for seed in range(1, site.plans + 1)]
         libraries[out / f"{site_name}{suffix}.model"] = [
             Phantom(
@@ -92,32 +98,25 @@ def run_demo(site_name: str, out: Path, progress: Progress) -> dict[str, Outcome
         ]
     new = Phantom(out / "new-patient", site.make(site.plans + 1))
     poor = Phantom(out / "poor-plan", new.case, site.neglected)
-    phantoms, stage = (
-        [*(each for library in libraries.values() for each in library), poor],
-        "Planning synthetic patients",
-    )
-    progress(stage, 0, len(phantoms))
+    phantoms = [*(each for library in libraries.values() for each in library), poor]
     new.export()
-    for done, result in enumerate(
-        run_batch(lambda phantom: phantom.export_with_plan(protocol, site.sparing), phantoms), 1
-    ):
+    job = partial(Phantom.export_with_plan, protocol=protocol, weight=site.sparing)
+    for _, result in run_stage("Planning synthetic patients", job, phantoms, progress):
         if isinstance(result, Refusal):
             raise InputError(f"{result.case}: {result.reason}")
-        progress(stage, done, len(phantoms))
 
+    (learner,) = learners_for(["voxel-trees"], {})
     for path, library in libraries.items():
-        with new_model(path) as draft:
-            train([phantom.member for phantom in library], protocol, learners_for(["voxel-trees"])[0], draft, progress)
+        train([phantom.source for phantom in library], site.protocol, learner, path, progress)
 
     model, *others = map(load_model, libraries)
-    jobs = Jobs(model, out / "results", tell=lambda case, notices: None)
-    steps: dict[str, Callable[[], Outcome]] = {
-        "A new patient, before planning": lambda: jobs.eligibility(new.member, others),
-        "Planned with predicted objectives": lambda: jobs.plan(new.member),
-        f"Planned without sparing the {site.neglected.lower()}": lambda: jobs.check(poor.member),
+    settings, outcomes = Settings(model, out / "results"), {}
+    steps = {
+        "A new patient, before planning": eligibility([new.source], settings, others),
+        "Planned with predicted objectives": plan([new.source], settings, EngineChoice()),
+        f"Planned without sparing the {site.neglected.lower()}": check([poor.source], settings),
     }
-    outcomes = {}
-    for title, step in steps.items():
-        outcomes[title] = step()
+    for title, batch in steps.items():
+        outcomes[title] = batch.job(batch.cases[0])
         progress("The new patient", len(outcomes), len(steps))
     return outcomes

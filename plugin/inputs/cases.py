@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from ...adapters.dicom.export import Export
@@ -28,7 +27,7 @@ from .choices import ChoiceSources
 @dataclass(frozen=True)
 class Exported:
     source: Source
-    settled: ChoiceSources
+    choice_sources: ChoiceSources
 
     @property
     def name(self) -> str:
@@ -45,7 +44,7 @@ class Exported:
 
     @property
     def choices(self) -> Choices:
-        return self.settled.for_case(self.source)
+        return self.choice_sources.for_case(self.source)
 
     def open(self, dose_file: Path | None = None) -> DicomSystem:
         return DicomSystem(self.source, dose_file)
@@ -54,7 +53,7 @@ class Exported:
         return read_prior_plan(self.name, self.open(), protocol, self.choices, method)
 
     def lies_in(self, selection: Selection) -> bool:
-        """A case that cannot be read or has no date is not dropped here: its job will refuse it by name."""
+        """Returns whether its date is in the range. Without a readable date it is, so that its job can refuse it."""
         try:
             plan = Export(self.source).plan
             return not (plan and (day := plan_date(plan))) or selection.spans(day)
@@ -66,7 +65,7 @@ class Exported:
 class Stored:
     library: Library
     entry: Entry
-    settled: ChoiceSources
+    choice_sources: ChoiceSources
 
     @property
     def name(self) -> str:
@@ -78,42 +77,36 @@ class Stored:
 
     @property
     def choices(self) -> Choices:
-        return self.settled.around(self.entry.choices)
+        return self.choice_sources.around(self.entry.choices)
 
     def open(self, dose_file: Path | None = None) -> PlanSource:
         if dose_file:
             raise InputError("--dose-file goes with DICOM files: a library holds no UIDs to tie a dose to its plan.")
-        return _StoredPlan(self.library, self.entry)
+        return _StoredPlan(self.entry.digest, *self.library.read(self.entry))
 
     def prior_plan(self, protocol: ClinicalProtocol, method: type[Method] | None) -> PriorPlan:
         return self.library.prior_plan(self.entry, protocol, self.choices, method)
 
 
+@dataclass(frozen=True)
 class _StoredPlan:
-    def __init__(self, library: Library, entry: Entry) -> None:
-        self._library, self._entry = library, entry
-
-    @cached_property
-    def _content(self) -> tuple[Case, PlannedDose]:
-        return self._library.read(self._entry)
-
-    @property
-    def identity(self) -> str:
-        return self._entry.digest
+    identity: str
+    case: Case
+    planned: PlannedDose
 
     def read_case(self) -> Case:
-        return self._content[0]
+        return self.case
 
     def read_dose(self) -> PlannedDose:
-        return self._content[1]
+        return self.planned
 
 
 CaseSource = Exported | Stored
 
 
-def recorded(refusals: Sequence[Refusal], members: Sequence[CaseSource], *more: Path) -> list[Refusal]:
+def recorded(refusals: Sequence[Refusal], cases: Sequence[CaseSource], *more: Path) -> list[Refusal]:
     """Returns the refusals without the names of the cases' files, or of `more`, since those may name a patient."""
-    paths = {member.name: member.source.paths for member in members if isinstance(member, Exported)}
+    paths = {case.name: case.source.paths for case in cases if isinstance(case, Exported)}
 
     def cleaned(refusal: Refusal) -> str:
         reason = refusal.reason.partition(SEND_THE_LOG)[0]
@@ -130,29 +123,34 @@ def _is_library(path: Path) -> bool:
         return False
 
 
-def exported(paths: Sequence[Path], settled: ChoiceSources) -> list[Exported]:
+def exported(paths: Sequence[Path], choice_sources: ChoiceSources) -> list[Exported]:
+    """Returns the cases in DICOM files and folders. It refuses a library."""
     if libraries := [path for path in paths if _is_library(path)]:
         raise InputError(f"{libraries[0]} is a library, and this command takes DICOM files.")
     sources = find_cases(paths)
-    settled.require_used(sources)
-    return [Exported(source, settled) for source in sources]
+    choice_sources.require_used(sources)
+    return [Exported(source, choice_sources) for source in sources]
 
 
-def find_members(paths: Sequence[Path], settled: ChoiceSources, selection: Selection | None = None) -> list[CaseSource]:
-    """Of a library, the plans that are selected and not excluded."""
+def cases_in(
+    paths: Sequence[Path], choice_sources: ChoiceSources, selection: Selection | None = None
+) -> list[CaseSource]:
+    """Returns the selected cases in folder trees and libraries, without those that a library excludes."""
     selection, folders = selection or Selection(), [path for path in paths if not _is_library(path)]
     if folders and selection.conditions:
         raise InputError(f"--where selects by a library's tags, and {folders[0]} is not a library.")
-    members: list[CaseSource] = []
+    cases: list[CaseSource] = []
     for library in (Library(path) for path in dict.fromkeys(paths) if _is_library(path)):
         entries = [entry for entry in selection.of(library.entries()) if not entry.excluded]
-        members += [Stored(library, entry, settled) for entry in entries]
+        cases += [Stored(library, entry, choice_sources) for entry in entries]
     if not folders:
-        settled.require_among({name for m in members if isinstance(m, Stored) for name in m.entry.review.structures})
+        choice_sources.require_among(
+            {name for c in cases if isinstance(c, Stored) for name in c.entry.review.structures}
+        )
     else:
-        members += [
-            member for member in exported(folders, settled) if not selection.has_dates or member.lies_in(selection)
+        cases += [
+            case for case in exported(folders, choice_sources) if not selection.has_dates or case.lies_in(selection)
         ]
-    if not members:
+    if not cases:
         raise InputError("No plan is selected. Check --where, --since and --until, and what is excluded.")
-    return members
+    return cases

@@ -1,8 +1,8 @@
-"""Gathers what the user has settled: options, a choices file, and a file in the case's own folder."""
+"""Gathers the user's choices: options, a choices file, and a file in the case's own folder."""
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ...core.base.errors import InputError
 from ...core.base.yaml_reader import Document
 from ...core.naming.names import listed, same_name
 from ...core.naming.resemblance import is_within_slips
-from ...core.protocol.choices import NONE, Choices, parse_choices
+from ...core.protocol.choices import NONE, Choices, dose_or_none
 
 CASE_FILE = "priorplan.yaml"
 # What editors and Windows make of that name is read too. Any other near miss is refused, since it holds choices.
@@ -27,18 +27,13 @@ _LEFT_BY_EDITORS = re.compile(r".*(~|#|\.sw[a-p]|\.bak)|\._.*")
 class ChoiceSources:
     """Options win over a case's own file, and that over the general file."""
 
-    def __init__(
-        self,
-        matches: Iterable[str] = (),
-        prescriptions: Iterable[str] = (),
-        fractions: int | None = None,
-        file: Path | None = None,
-        not_spared: Iterable[str] = (),
-    ) -> None:
-        self._options = parse_choices(matches, prescriptions, fractions, not_spared)
+    def __init__(self, options: Choices | None = None, file: Path | None = None) -> None:
+        self._options = options = options or Choices()
+        self.are_given = bool(file or options.match or options.prescription or options.fractions)
         self._general = Document(file).validate(Choices).for_many_patients() if file else Choices()
 
     def around(self, own: Choices) -> Choices:
+        """Returns a case's own choices, over the general ones and under the options."""
         return self._general.overridden_by(own).overridden_by(self._options)
 
     def for_case(self, source: Source) -> Choices:
@@ -52,8 +47,24 @@ class ChoiceSources:
         _require_known_names(self._options, [list(names)], "The option")
 
     def require_used(self, sources: Sequence[Source]) -> None:
-        """A name that no case has is a typing mistake. Only the general file may list names for other cases."""
+        """Refuses an option that names a structure which no case has. The general file may name other cases'."""
         _require_known_names(self._options, _names_in(sources), "The option")
+
+
+def choices_from(
+    match: Mapping[str, str], prescription: Mapping[str, str], fractions: int | None, not_spared: Sequence[str]
+) -> Choices:
+    """Returns the choices for a structure's name by organ, and a dose with its unit, or 'none', by target."""
+    if fractions is not None and not (isinstance(fractions, int) and fractions > 0):
+        raise InputError(f"The number of fractions cannot be {fractions!r}.")
+    names = {organ.strip(): (str(name).strip(),) for organ, name in match.items()}
+    if "" in (*names, *map(str.strip, prescription)) or ("",) in names.values():
+        raise InputError("A match or a prescription has an empty name.")
+    try:
+        doses = {target.strip(): dose_or_none(str(dose).strip()) for target, dose in prescription.items()}
+    except ValueError as error:
+        raise InputError(f"The prescription {dict(prescription)}: {error}.") from error
+    return Choices.model_construct(match=names, prescription=doses, fractions=fractions, not_spared=tuple(not_spared))
 
 
 def _case_file(source: Source) -> Path | None:

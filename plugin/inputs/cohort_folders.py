@@ -36,17 +36,17 @@ class CohortFolders:
                 self._folders[here] = folder
                 below[here.parent].insert(0, here)
 
-    def unseen(self, library: Library, settled: ChoiceSources) -> tuple[list[Exported], int]:
-        """The cases to look at, and the number of the others."""
+    def unseen(self, library: Library, choice_sources: ChoiceSources) -> tuple[list[Exported], int]:
+        """Returns the cases that are new or changed, and the number of the others."""
         known = library.sources()
         seen = {folder for folder, digest in self._digests.items() if library.disguise(digest) in known}
         if seen and all(root in self._digests for root in self._roots):
             # An option may name a structure that only a new case has. A real fault shows again below.
             with suppress(InputError):
-                settled.require_among({name for entry in library.entries() for name in entry.review.structures})
+                choice_sources.require_among({name for entry in library.entries() for name in entry.review.structures})
                 sources = self._sources_beside(seen)
-                return [Exported(source, settled) for source in sources], len(seen - {s.folder for s in sources})
-        return exported(self._paths, settled), 0
+                return [Exported(source, choice_sources) for source in sources], len(seen - {s.folder for s in sources})
+        return exported(self._paths, choice_sources), 0
 
     def _sources_beside(self, seen: set[Path]) -> list[Source]:
         """A case whose folder is named like one of those goes by its path."""
@@ -71,13 +71,13 @@ class CohortFolders:
         else:
             yield folder
 
-    def signatures(self, library: Library, members: Sequence[Exported]) -> dict[Source, str]:
-        """For each case that has its folder's tree to itself."""
-        cases_in = Counter(each for m in members for each in (m.source.folder, *m.source.folder.parents))
+    def signatures(self, library: Library, cases: Sequence[Exported]) -> dict[Source, str]:
+        """Returns a signature for each case that has its folder's tree to itself."""
+        counts = Counter(each for case in cases for each in (case.source.folder, *case.source.folder.parents))
         return {
             source: library.disguise(self._digests[source.folder])
-            for source in (member.source for member in members)
-            if cases_in[source.folder] == 1 and source.folder in self._digests and not source.is_named_outright
+            for source in (case.source for case in cases)
+            if counts[source.folder] == 1 and source.folder in self._digests and not source.is_named_outright
         }
 
 

@@ -8,6 +8,7 @@ from ...core.methods.similar_patients import Neighbours
 from ...core.models.calibration import BAND
 from ...core.objectives.proposal import PlanProposal
 from ...core.qa.results import Check
+from .case_json import notices_json
 from .dvh_plots import dvh_plots
 from .pages import page
 
@@ -15,6 +16,7 @@ from .pages import page
 def render_report(
     case_name: str, forecast: PlanProposal, check: Check | None, show_objectives: bool, in_plan: Sequence[str] = ()
 ) -> bytes:
+    """Returns a case's report as HTML. `in_plan` lists the objectives that the planning system holds."""
     similar = [found for organ in forecast.patient.organs if (found := forecast.prediction.dvhs[organ.whole].similar)]
     return page(
         "case.html",
@@ -24,8 +26,7 @@ def render_report(
         prediction=forecast.prediction,
         objectives=forecast.objectives if show_objectives else (),
         in_plan=in_plan,
-        warnings=[notice.text for notice in forecast.notices if notice.serious],
-        notes=[notice.text for notice in forecast.notices if not notice.serious],
+        **notices_json(forecast.notices),
         check=check,
         verdict=check and check.headline,
         dvh_plots=list(dvh_plots(forecast, check)),

@@ -1,6 +1,7 @@
 """Results as JSON. Structures have the names that they have in the plan."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Collection
 from typing import Any
 
 from ...core.base.errors import Notice
@@ -14,11 +15,11 @@ from ...core.qa.clinical_goals import GoalResult
 from ...core.qa.finding import Finding
 from ...core.qa.other_structures import OtherResult
 from ...core.qa.results import Check, OrganResult, StructureRow, TargetResult
-from .pages import encode
+from .pages import FORMAT
 
 
-def notices_json(notices: Iterable[Notice]) -> dict[str, list[str]]:
-    notices = list(notices)
+def notices_json(notices: Collection[Notice]) -> dict[str, list[str]]:
+    """Returns the texts of the serious notices as `warnings`, and of the others as `notes`."""
     return {
         "warnings": [notice.text for notice in notices if notice.serious],
         "notes": [notice.text for notice in notices if not notice.serious],
@@ -26,6 +27,7 @@ def notices_json(notices: Iterable[Notice]) -> dict[str, list[str]]:
 
 
 def context_of(forecast: PlanProposal) -> dict[str, Any]:
+    """Returns the fields that all of a case's JSON files share."""
     patient, model = forecast.patient, forecast.model
     return {
         "model": {
@@ -44,7 +46,20 @@ def context_of(forecast: PlanProposal) -> dict[str, Any]:
     }
 
 
-def prediction_json(forecast: PlanProposal) -> bytes:
+def result_context(forecast: PlanProposal) -> str:
+    """Returns a text that changes with the model, the prescription and the choices, which outdates earlier results."""
+    context = {key: value for key, value in context_of(forecast).items() if key not in ("warnings", "notes")}
+    if unspared := [organ.slot for organ in forecast.patient.organs if not organ.is_spared]:
+        context["not_spared"] = unspared
+    return json.dumps(context)
+
+
+def forecast_documents(forecast: PlanProposal) -> dict[str, dict[str, Any]]:
+    """Returns the content of prediction.json and objectives.json."""
+    return {"prediction": prediction_document(forecast), "objectives": objectives_document(forecast)}
+
+
+def prediction_document(forecast: PlanProposal) -> dict[str, Any]:
     structures = {
         part.name: {
             "derived": not isinstance(part.region, Structure),
@@ -63,13 +78,13 @@ def prediction_json(forecast: PlanProposal) -> bytes:
         }
         for part, dvh in forecast.prediction.dvhs.items()
     }
-    return encode({**context_of(forecast), "band": BAND, "structures": structures})
+    return {"format": FORMAT, **context_of(forecast), "band": BAND, "structures": structures}
 
 
-def objectives_json(forecast: PlanProposal) -> bytes:
+def objectives_document(forecast: PlanProposal) -> dict[str, Any]:
     helpers = {name: recipe(region) for name, region in derived(forecast.objectives).items()}
     objectives = [objective_json(item) for item in forecast.objectives]
-    return encode({**context_of(forecast), "objectives": objectives, "helper_structures": helpers})
+    return {"format": FORMAT, **context_of(forecast), "objectives": objectives, "helper_structures": helpers}
 
 
 def objective_json(item: Objective) -> dict[str, Any]:
@@ -95,33 +110,32 @@ def objective_json(item: Objective) -> dict[str, Any]:
     return fields
 
 
-def qa_json(forecast: PlanProposal, check: Check) -> bytes:
+def qa_document(forecast: PlanProposal, check: Check) -> dict[str, Any]:
     entries = {result.part.name: _target(result, check) for result in check.targets}
     entries |= {result.organ.whole.name: _organ(result, forecast) for result in check.organs}
     entries |= {result.name: _other(result, check) for result in check.others}
     tissue = check.tissue
-    return encode(
-        {
-            "flagged": check.is_flagged,
-            "unsafe": check.is_unsafe,
-            "complete": check.is_complete,
-            "trial": check.is_trial_dose,
-            "agreement_score": check.agreement_score,
-            "flags": check.flags,
-            "findings": [_finding(finding) for finding in check.findings],
-            "incomplete_because": check.gaps,
-            "limits_not_checked": check.unchecked_limits,
-            **context_of(forecast),
-            "remaining_tissue": tissue
-            and {
-                "volume_cc": tissue.volume_cc,
-                "planned_mean_gy": tissue.planned_mean_gy,
-                "predicted_mean_gy": tissue.predicted_mean_gy,
-                "flagged": tissue.finding is not None,
-            },
-            "structures": {row.name: entries[row.name] | _row(row) for row in check.structures},
-        }
-    )
+    return {
+        "format": FORMAT,
+        "flagged": check.is_flagged,
+        "unsafe": check.is_unsafe,
+        "complete": check.is_complete,
+        "trial": check.is_trial_dose,
+        "agreement_score": check.agreement_score,
+        "flags": check.flags,
+        "findings": [_finding(finding) for finding in check.findings],
+        "incomplete_because": check.gaps,
+        "limits_not_checked": check.unchecked_limits,
+        **context_of(forecast),
+        "remaining_tissue": tissue
+        and {
+            "volume_cc": tissue.volume_cc,
+            "planned_mean_gy": tissue.planned_mean_gy,
+            "predicted_mean_gy": tissue.predicted_mean_gy,
+            "flagged": tissue.finding is not None,
+        },
+        "structures": {row.name: entries[row.name] | _row(row) for row in check.structures},
+    }
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ...core.commissioning.eligibility import Eligibility
 from ...core.objectives.proposal import PlanProposal
-from .case_json import context_of
-from .pages import encode, page
+from .case_json import context_of, notices_json
+from .pages import FORMAT, page
 
 
 def summary(forecast: PlanProposal, result: Eligibility) -> str:
@@ -22,15 +22,21 @@ def summary(forecast: PlanProposal, result: Eligibility) -> str:
     return f"{text} The hard limits allow {about} Gy; cautiously {result.cautious_highest_gy:.1f} Gy."
 
 
-def eligibility_files(case_name: str, results: Sequence[tuple[PlanProposal, Eligibility]]) -> dict[str, bytes]:
+def eligibility_document(results: Sequence[tuple[PlanProposal, Eligibility]]) -> dict[str, object]:
+    """Returns the content of eligibility.json."""
     models = [{"technique": f.patient.case.technique, **vars(result), **context_of(f)} for f, result in results]
+    return {"format": FORMAT, "models": models}
+
+
+def eligibility_page(case_name: str, results: Sequence[tuple[PlanProposal, Eligibility]]) -> bytes:
+    """Returns the page with a column for each model."""
     rows: dict[tuple[str, str, bool], list[object]] = {}
     for column, (_, result) in enumerate(results):
         for prospect in sorted(result.prospects, key=lambda prospect: not prospect.is_hard_limit):
             key = prospect.structure, prospect.rule, prospect.is_hard_limit
             rows.setdefault(key, [None] * len(results))[column] = prospect
     notices = dict.fromkeys(notice for forecast, _ in results for notice in forecast.notices)
-    html = page(
+    return page(
         "eligibility.html",
         case_name=case_name,
         patient=results[0][0].patient,
@@ -38,7 +44,5 @@ def eligibility_files(case_name: str, results: Sequence[tuple[PlanProposal, Elig
         lines=[summary(*pair) for pair in results],
         rows=rows,
         not_assessed=list(dict.fromkeys(text for _, result in results for text in result.not_assessed)),
-        warnings=[notice.text for notice in notices if notice.serious],
-        notes=[notice.text for notice in notices if not notice.serious],
+        **notices_json(notices),
     )
-    return {"eligibility.json": encode({"models": models}), "eligibility.html": html}

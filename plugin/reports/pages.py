@@ -44,9 +44,23 @@ def page(template: str, **content: Any) -> bytes:
     return text.encode(errors="replace")
 
 
-def _plain(value: Any) -> Any:
+def _unpacked(value: Any) -> Any:
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else np.asarray(value).tolist()
 
 
+def as_plain(value: Any) -> Any:
+    """Returns a document in JSON's own types, equal to what its file would be read as."""
+    if isinstance(value, dict):
+        return {str(key): as_plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_plain(each) for each in value]
+    return value if value is None or type(value) in (bool, int, float, str) else as_plain(_unpacked(value))
+
+
 def encode(content: dict[str, Any]) -> bytes:
-    return json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False, default=_plain).encode() + b"\n"
+    """Returns a JSON file that starts with the format number."""
+    return json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False, default=_unpacked).encode() + b"\n"
+
+
+def json_files(documents: dict[str, dict[str, Any]]) -> dict[str, bytes]:
+    return {f"{stem}.json": encode(content) for stem, content in documents.items()}

@@ -38,7 +38,7 @@ Result = TypeVar("Result")
 Tell = Callable[[str, str], None]  # a case's name, and what the user should know of it
 
 
-def tell_nobody(case: str, text: str) -> None:
+def tell_nobody(*_: object) -> None:
     """For callers that show no messages."""
 
 
@@ -70,7 +70,7 @@ def _trying(job: Callable[[], Result], case: str) -> Result | Refusal:
             return job()
     except InputError as error:
         log_error(error, logging.INFO)
-        return Refusal(case, str(error))
+        return Refusal(case, error.message)
     except Exception as error:
         return Refusal(case, describe_crash(error))
 

@@ -29,6 +29,7 @@ def test_the_manuals_example_runs_and_gives_what_the_commands_give(demo, tmp_pat
 
     planned = api.plan("new-patient", "my.model", "out")
     again = api.check("new-patient", "my.model", "out", dose_file=planned.report.with_name("dose.dcm"))
+    assert read(planned.report.with_name("prediction.json")) == planned.prediction
     assert again.qa["flagged"] == planned.qa["flagged"] and again.objectives is None
 
 
@@ -36,13 +37,16 @@ def test_options_and_warnings_are_those_of_the_commands(case, model_path, tmp_pa
     choices = api.Choices(prescription={"PTV_7800": "60 Gy"}, fractions=20)
     with editing(case / "RP.dcm") as plan:
         plan.FractionGroupSequence[0].NumberOfFractionsPlanned = 20
-    with pytest.raises(api.InputError, match="any-regime"):
+    with pytest.raises(api.InputError, match="may not hold, any_regime=True") as refused:
         api.predict(case, model_path, tmp_path / "out", choices=choices)
+    assert [remedy.kind for remedy in refused.value.remedies] == ["regime"]
     found = api.predict(case, model_path, tmp_path / "out", export=True, any_regime=True, choices=choices)
     assert found.warnings == (*found.prediction["warnings"], "Only an approved model gives an Eclipse template.")
     assert len(found.warnings) > 1 and found.report.with_name("objective-sheet.html").is_file()
     with pytest.raises(api.InputError, match="not 'fixed'"):
         api.plan(case, model_path, tmp_path / "out", objectives="fixed")
+    with pytest.raises(api.InputError, match="0 to 5, not 6"):
+        api.plan(case, model_path, tmp_path / "out", rounds=6)
     with pytest.raises(api.InputError, match="no option neighbours=7"):
         api.train(case, tmp_path / "model", method="ovh-neighbours", options={"neighbours": 7})
 
@@ -52,6 +56,8 @@ def test_options_and_warnings_are_those_of_the_commands(case, model_path, tmp_pa
     [
         (api.Choices(prescription={"PTV_7800": 78}), "no unit"),
         (api.Choices(match={"Rectum": "Rektum"}), "not there"),
+        (api.Choices(match={"Rectum": " "}), "empty name"),
+        (api.Choices(prescription={"PTV_7800": "none"}), r"choices=Choices\(prescription="),
         (api.Choices(fractions=0), "cannot be 0"),
         (api.Choices(fractions=7), "7 fractions"),
     ],
