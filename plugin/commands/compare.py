@@ -13,7 +13,7 @@ from ...core.methods.base import Progress
 from ...core.protocol.schema import ClinicalProtocol
 from ..inputs.cases import CaseSource, cases_in, recorded
 from ..inputs.choices import ChoiceSources
-from ..reports.comparison import comparison_files
+from ...core.dosimetry.dvh import VOLUME_PERCENT
 from ..reports.file_kinds import COMPARISON
 from ..reports.report_folder import ReportFolder
 from ..runtime.batch import Refusal, Tell, run_stage
@@ -81,5 +81,7 @@ def compare(
         if not measured[-1]:
             raise InputError(f"No plan of {side.label} can be used.")
     comparison = compare_plans(*measured)
-    folder.write(comparison_files(comparison, [side.label for side in sides], to_record))
+    about = {"labels": [side.label for side in sides], "passed_over": to_record}
+    content = about | vars(comparison) | {"volume_percent": VOLUME_PERCENT}
+    folder.write(content, "comparison.html", comparison=comparison, **about)
     return comparison, refusals

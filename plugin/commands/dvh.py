@@ -20,7 +20,6 @@ from ..inputs.choices import ChoiceSources
 
 DEFAULT_METRICS = ("Min[Gy]", "Mean[Gy]", "Max[Gy]", "D95%[Gy]", "D2%[Gy]")
 
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -95,12 +94,17 @@ def dvh(
 
     def measure(structure: Structure) -> StructureMetrics:
         # A measure for each, since one that kept sixty fine samplings would fill the memory.
-        return _measure(structure, parsed, FineMeasure(planned.dose, body, lesions), references.get(structure))
+        fine, prescription_gy = FineMeasure(planned.dose, body, lesions), references.get(structure)
+        histogram = fine.dvh(structure)
+        values = {text: fine.value(metric, structure, prescription_gy) for text, metric in parsed.items()}
+        return StructureMetrics(histogram.volume_cc, 100 * histogram.uncovered_share, prescription_gy, values)
 
-    structures = _by_distinct_names([s.name for s in case.structures], in_threads(measure, case.structures))
+    names = distinct_names([structure.name for structure in case.structures])
+    structures = dict(zip(names, in_threads(measure, case.structures), strict=True))
     if len({structure.name for structure in case.structures}) < len(structures):
         notices.append(Notice("Some structures share a name; they are numbered in the order of the file.", True))
-    passed_over = _by_distinct_names([name for name, _ in case.passed_over], [why for _, why in case.passed_over])
+    unmeasured = distinct_names([name for name, _ in case.passed_over])
+    passed_over = {name: why for name, (_, why) in zip(unmeasured, case.passed_over, strict=True)}
     return DvhTable(structures, passed_over, tuple(notices))
 
 
@@ -110,13 +114,3 @@ def _is_in_single_slices(structure: Structure) -> bool:
     return isinstance(shape, Contours) and len(shape.z_mm) > 1 and bool(shape.is_joined.mean() < 0.5)
 
 
-def _by_distinct_names(names: list[str], values: Iterable[T]) -> dict[str, T]:
-    return dict(zip(distinct_names(names), values, strict=True))
-
-
-def _measure(
-    structure: Structure, metrics: dict[str, Metric], measure: FineMeasure, prescription_gy: float | None
-) -> StructureMetrics:
-    histogram = measure.dvh(structure)
-    values = {text: measure.value(metric, structure, prescription_gy) for text, metric in metrics.items()}
-    return StructureMetrics(histogram.volume_cc, 100 * histogram.uncovered_share, prescription_gy, values)

@@ -90,11 +90,11 @@ class Replanning:
             "engine": self.engine.name,
             "beamlet_mm": self.engine.beamlet_mm,
             "passed_over": recorded(refusals, sources),
+            "normalization": str(self.model.protocol.normalization),
         }
-        about |= {"normalization": str(self.model.protocol.normalization)}
         plain = [vars(case) | {"plans": {arm: own.model_dump() for arm, own in case.plans.items()}} for case in cases]
-        content = encode(about | {"model": self.model.checksum} | vars(study) | {"cases": plain})
-        folder.write({"study.json": content, PAGE: page(PAGE, study=study, model=self.model, **about)})
+        content = about | {"model": self.model.checksum} | vars(study) | {"cases": plain}
+        folder.write(content, PAGE, study=study, model=self.model, **about)
         return study, refusals
 
     def _studied(self, source: Exported) -> tuple[Studied, str]:

@@ -12,7 +12,6 @@ from ...core.models.training import Learner
 from ..inputs.cases import CaseSource, recorded
 from ..reports.file_kinds import VALIDATION
 from ..reports.report_folder import ReportFolder
-from ..reports.validation import validation_files
 from ..runtime.batch import Refusal, Tell, tell_nobody
 from .train import protocol_for, read_plans
 
@@ -72,7 +71,9 @@ def validate(
             trials = cross_validate(plans, protocol, learner, scheme.folds, staged)
         learning = learning_curve(plans, learner, staged) if scheme.with_learning_curve else {}
         results[name] = validation_of(trials, learning, protocol)
-    counted = len(next(iter(read.values()))[0])
-    passed_over = recorded(list(refusals.values()), [*cases, *scheme.held_out])
-    folder.write(validation_files(results, protocol, str(scheme), counted, passed_over))
+    ranked = dict(sorted(results.items(), key=lambda item: item[1].mean_dose_error_gy or 0))
+    content = {"protocol": protocol.name, "scheme": str(scheme), "plans": len(next(iter(read.values()))[0])}
+    content |= {"passed_over": recorded(list(refusals.values()), [*cases, *scheme.held_out]), "methods": ranked}
+    curves = {name: each.learning_curve["all"] for name, each in ranked.items() if each.learning_curve["all"]}
+    folder.write(content, "validation.html", learning=curves, **content)
     return results, list(refusals.values())

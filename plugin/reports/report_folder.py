@@ -1,10 +1,11 @@
 """The folder that `validate`, `compare` or `study` writes its page and its JSON file to."""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ...core.base.atomic_write import locked, replace_files
 from .file_kinds import JSON_RESULT, require_kind
+from .pages import encode, page
 
 
 class ReportFolder:
@@ -18,8 +19,9 @@ class ReportFolder:
         for name, kind in self._kinds.items():
             require_kind(self._path / name, kind)
 
-    def write(self, files: Mapping[str, bytes]) -> None:
-        """An earlier report that differs is kept under `earlier`."""
+    def write(self, content: dict[str, Any], template: str, **shown: Any) -> None:
+        """Writes `content` as JSON, and the page from its template. Files that differ are kept under `earlier`."""
+        files = dict(zip(self._kinds, (encode(content), page(template, **shown)), strict=True))
         with locked(self._path):
             self._require_own()
             replace_files(self._path, files)
