@@ -83,7 +83,7 @@ def _in_pythons_words() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (error.worded(_as_argument),)
+        error.message = Message(error.worded(_as_argument))
         raise
 
 

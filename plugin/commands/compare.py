@@ -8,12 +8,12 @@ from pathlib import Path
 from ...core.anatomy.preparation import prepare
 from ...core.base.errors import InputError
 from ...core.commissioning.comparison import Comparison, Measured, compare_plans, measure_plan
+from ...core.dosimetry.dvh import VOLUME_PERCENT
 from ...core.library.entry import Selection
 from ...core.methods.base import Progress
 from ...core.protocol.schema import ClinicalProtocol
 from ..inputs.cases import CaseSource, cases_in, recorded
 from ..inputs.choices import ChoiceSources
-from ...core.dosimetry.dvh import VOLUME_PERCENT
 from ..reports.file_kinds import COMPARISON
 from ..reports.report_folder import ReportFolder
 from ..runtime.batch import Refusal, Tell, run_stage

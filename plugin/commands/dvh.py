@@ -1,9 +1,9 @@
 """The `dvh` command: metrics of every structure, in the fine sampling."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ...adapters.dicom.dose import is_sum_of_plans
 from ...adapters.dicom.export import Export
@@ -13,13 +13,12 @@ from ...core.anatomy.targets import lesions_among
 from ...core.base.errors import InputError, Notice
 from ...core.base.threads import in_threads
 from ...core.dosimetry.fine_measure import FineMeasure
-from ...core.dosimetry.metrics import Metric, parse_metric
+from ...core.dosimetry.metrics import parse_metric
 from ...core.geometry.structure import Contours, Structure, distinct_names
 from ...core.naming.names import listed
 from ..inputs.choices import ChoiceSources
 
 DEFAULT_METRICS = ("Min[Gy]", "Mean[Gy]", "Max[Gy]", "D95%[Gy]", "D2%[Gy]")
-
 
 
 @dataclass(frozen=True)
@@ -112,5 +111,3 @@ def _is_in_single_slices(structure: Structure) -> bool:
     """Whether most of its planes have a gap to the next."""
     shape = structure.shape
     return isinstance(shape, Contours) and len(shape.z_mm) > 1 and bool(shape.is_joined.mean() < 0.5)
-
-

@@ -26,7 +26,7 @@ from ..inputs.cases import Exported, recorded
 from ..inputs.engines import EngineChoice
 from ..reports.case_json import objective_json, objectives_document
 from ..reports.file_kinds import STUDY
-from ..reports.pages import encode, page
+from ..reports.pages import encode
 from ..reports.report_folder import ReportFolder
 from ..reports.result_folder import ResultFolder
 from ..runtime.batch import Refusal, Tell, run_stage
