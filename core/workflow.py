@@ -30,6 +30,7 @@ _JUST_UNDER, _USUAL_SCALING = 0.999, 1.05
 def read_prior_plan(
     name: str, system: PlanSource, protocol: ClinicalProtocol, choices: Choices, method: type[Method] | None
 ) -> PriorPlan:
+    """Reads a finished plan, and describes its anatomy and dose for training."""
     case, planned = system.read_case(), system.read_dose()
     return describe_plan(name, prepare(case, protocol, choices, planned.dose), planned, method)
 
@@ -43,7 +44,7 @@ def forecast(
     any_regime: bool = False,
     default_beams: bool = False,
 ) -> PlanProposal:
-    """With `default_beams`, the protocol's take the place of the plan's."""
+    """Matches and predicts a case, and proposes its objectives. With `default_beams`, the protocol's are used."""
     if default_beams:
         case = replace(case, beams=(), radiation="photon")
     techniques = model.range.techniques if default_beams or case.radiation != "photon" else ()
@@ -56,9 +57,8 @@ def forecast(
         prediction = replace(prediction, make_dose=cache(prediction.make_dose))
     notices = [*patient.notices, *prediction_notices(patient, prediction), *anatomy_notices(patient)]
     objectives = objectives_for(patient, None if fixed_objectives else prediction)
-    return PlanProposal(
-        model, patient, prediction, objectives, tuple(sorted(notices, key=lambda notice: not notice.serious))
-    )
+    notices.sort(key=lambda notice: not notice.serious)
+    return PlanProposal(model, patient, prediction, objectives, tuple(notices))
 
 
 def apply(
@@ -67,12 +67,14 @@ def apply(
     replacing: Collection[int] = (),
     about: Mapping[str, Any] | None = None,
 ) -> tuple[Notice, ...]:
+    """Writes the objectives in place of ours and of the competitors in `replacing`. `about` goes on the record."""
     if refusal := why_not_applied(system, forecast):
         raise InputError(refusal)
     return system.write_objectives(forecast.objectives, forecast.patient.body, replacing, about)
 
 
 def why_not_applied(system: PlanningSystem, forecast: PlanProposal) -> str | None:
+    """Returns why the objectives may not be written to this plan, or None if they may."""
     if system.is_clinical and forecast.model.state != "approved":
         return Message("Only an approved model may write to a clinical plan.", Remedy("approval"))
     if forecast.patient.case.radiation != "photon":
@@ -81,7 +83,7 @@ def why_not_applied(system: PlanningSystem, forecast: PlanProposal) -> str | Non
 
 
 def optimize(system: PlanningSystem, patient: MatchedCase) -> tuple[Notice, ...]:
-    """One pass, then the protocol's normalization as far as the limits of critical organs allow."""
+    """Optimizes once and, unless the system is clinical, normalizes as far as the critical organs' limits allow."""
     system.optimize()
     if system.is_clinical:
         return (Notice(f"Normalizing is left to you; the protocol's rule is {patient.protocol.normalization}."),)
@@ -91,7 +93,7 @@ def optimize(system: PlanningSystem, patient: MatchedCase) -> tuple[Notice, ...]
 
 
 def normalization(patient: MatchedCase, dose: Dose) -> tuple[float, tuple[Notice, ...]]:
-    """The factor for the dose, and a warning if a critical organ holds it back."""
+    """Returns the factor that normalizes the dose, with a warning if it is large or a critical organ holds it back."""
     measure, rule = FineMeasure(dose), patient.protocol.normalization
     achieved = measure.value(rule.metric, patient.levels[0].whole.region, patient.prescription_gy)
     if not achieved:
@@ -112,10 +114,12 @@ def normalization(patient: MatchedCase, dose: Dose) -> tuple[float, tuple[Notice
 
 
 def check(system: PlanSource, forecast: PlanProposal) -> Check:
+    """Checks the plan's dose against the prediction and the protocol."""
     return check_dose(forecast.patient, forecast.prediction, dose_of(system, forecast.patient), forecast.model.method)
 
 
 def dose_of(system: PlanSource, patient: MatchedCase) -> PlannedDose:
+    """Returns the plan's dose, having made sure that it lies on the grid that the case was read with."""
     planned = system.read_dose()
     if planned.dose.grid != patient.dose_grid:
         raise InputError("The dose is on another grid than the plan had when it was read. Read the plan again.")

@@ -19,7 +19,7 @@ _TARGETS = "targets/"  # and the number of dose levels; no organ's name has a sl
 
 
 def landmarks_of(patient: MatchedCase) -> Landmarks:
-    """The centre of the body, the targets and each organ, and the half-axes of an ellipsoid with the same spread."""
+    """Returns the centre of the body, the targets and each organ, and the half-axes of an equivalent ellipsoid."""
     working = patient.working
     grid = working.grid
 

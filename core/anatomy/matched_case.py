@@ -74,8 +74,7 @@ class MissingOrgan:
         """Most clinics draw only some of the PRVs that a protocol allows for, so those do not count."""
         return self.rules.priority == "critical" and not self.rules.prv_of and not self.is_ruled_out
 
-    @property
-    def message(self) -> Message:
+    def __str__(self) -> Message:
         if not self.candidates:
             return Message(f"{self.slot} is {self.passed_over_as or 'not among the structures'}.")
         offered, side = ", ".join(f"'{name}'" for name in self.candidates), self.rules.both_sides_of
@@ -85,9 +84,6 @@ class MissingOrgan:
             f", or name its sides as {side}_L and {side}_R." if side else ".",
             " If it is none of them, match it to 'none'." if self.rules.hard_limits else "",
         )
-
-    def __str__(self) -> str:
-        return str(self.message)
 
     @property
     def leaves_check_incomplete(self) -> bool:
@@ -136,6 +132,10 @@ class MatchedCase:
 
     def weight_of(self, organ: Organ) -> float:
         return getattr(self.protocol.weights, organ.rules.priority)
+
+    @property
+    def targets(self) -> list[Roi]:
+        return [part for level in self.levels for part in level.targets]
 
     @property
     def all_targets(self) -> Region:
@@ -189,6 +189,7 @@ class MatchedCase:
 
 
 def level_label(share: float) -> str:
+    """Returns the label of a dose level that is a `share` of the highest, such as 'Target at 80%'."""
     return f"Target at {share:.0%}"
 
 
@@ -209,11 +210,8 @@ class Namer:
 
 
 def level_goals(patient: MatchedCase, level: DoseLevel) -> list[tuple[TargetGoal, bool]]:
-    """The level's hard limits and goals, each with whether it is a hard limit."""
-    targets, is_highest = patient.protocol.targets, level is patient.levels[0]
-    return [
-        (goal, is_hard)
-        for is_hard, goals in ((True, targets.hard_limits), (False, targets.goals))
-        for goal in in_schedule(goals, patient.schedule)
-        if goal.holds_for(is_highest)
-    ]
+    """Returns the level's hard limits and goals, each with whether it is a hard limit."""
+    targets, place = patient.protocol.targets, "highest" if level is patient.levels[0] else "lower"
+    goals = [(goal, True) for goal in in_schedule(targets.hard_limits, patient.schedule)]
+    goals += [(goal, False) for goal in in_schedule(targets.goals, patient.schedule)]
+    return [(goal, is_hard) for goal, is_hard in goals if goal.levels in ("all", place)]

@@ -37,7 +37,7 @@ def sided(organ: str, side: Side | None) -> str:
 
 
 def slots_of(organ: str, rules: OrganRules) -> dict[str, Side | None]:
-    """An organ's one slot, or its two with their sides."""
+    """Returns an organ's one slot, or its two with their sides."""
     return {sided(organ, side): side for side in (SIDES if rules.paired else (None,))}
 
 
@@ -46,7 +46,7 @@ def minus_gtv(slot: str) -> str:
 
 
 def spellings(protocol: ClinicalProtocol) -> dict[str, Spelling]:
-    """Every single structure that the protocol can use, by the name that --match takes."""
+    """Returns the spellings of each single structure that the protocol can use, by its slot."""
     lexicon = lexicon_of(protocol.vocabulary) if protocol.vocabulary else None
 
     def spelling(organ: str, side: Side | None = None, is_prv: bool = False) -> Spelling:
@@ -64,12 +64,13 @@ def spellings(protocol: ClinicalProtocol) -> dict[str, Spelling]:
 
 
 def named(typed: str, structures: Sequence[Structure]) -> list[Structure]:
+    """Returns the structures with exactly this name or, if there are none, with another spelling of it."""
     exact = [structure for structure in structures if structure.name == typed]
     return exact or [structure for structure in structures if same_name(typed, structure.name)]
 
 
 def match_structures(case: Case, protocol: ClinicalProtocol, choices: Choices) -> dict[str, Match]:
-    """One match for each slot, whether found, missing or ambiguous."""
+    """Returns one match for each slot, whether found, missing or ambiguous."""
     slots = spellings(protocol)
     without_gtv = _without_gtv(protocol)
     fitting = _fitting(case.structures, slots)
@@ -79,9 +80,8 @@ def match_structures(case: Case, protocol: ClinicalProtocol, choices: Choices) -
         fitting[slot] = [s for s in case.structures if spelling.fits_minus_gtv(s.name)]
     if without_gtv:
         prefixes = (GTV, "IGTV", *protocol.names.get(GTV, ()))
-        fitting[GTV] = [
-            s for s in case.structures if starts_with(s.name, prefixes) and target_name(s.name) in ("plain", "joined")
-        ]
+        tumours = [s for s in case.structures if starts_with(s.name, prefixes)]
+        fitting[GTV] = [s for s in tumours if target_name(s.name) in ("plain", "joined")]
 
     meant = {slot_named(organ, protocol): names for organ, names in choices.match.items()}
     chosen = {slot: found for slot, names in meant.items() if (found := _chosen(names, case)) is not None}
@@ -94,9 +94,8 @@ def match_structures(case: Case, protocol: ClinicalProtocol, choices: Choices) -
         if (len(structures) > 1 and slot != GTV) or any(owners.count(s) > 1 for s in structures):
             matches[slot] = Match(slot, candidates=tuple(s.name for s in structures), is_ambiguous=True)
         elif structures or slot in chosen or slot not in slots:
-            matches[slot] = Match(
-                slot, tuple(structures), (), False, slot in chosen, () if slot in chosen else meant.get(slot, ())
-            )
+            unheeded = () if slot in chosen else meant.get(slot, ())
+            matches[slot] = Match(slot, tuple(structures), is_chosen=slot in chosen, unheeded=unheeded)
         else:
             matches[slot] = Match(slot, candidates=tuple(s.name for s in free if slots[slot].resembles(s.name)))
     return matches
@@ -128,21 +127,18 @@ def refuse_ambiguous(matches: Iterable[Match]) -> None:
 
 def _without_gtv(protocol: ClinicalProtocol) -> dict[str, Spelling]:
     slots = spellings(protocol)
-    return {
-        minus_gtv(slot): slots[slot]
-        for organ, rules in protocol.organs.items()
-        if rules.goals_minus
-        for slot in slots_of(organ, rules)
-    }
+    cropped = [slot for organ, rules in protocol.organs.items() if rules.goals_minus for slot in slots_of(organ, rules)]
+    return {minus_gtv(slot): slots[slot] for slot in cropped}
 
 
 def all_slots(protocol: ClinicalProtocol) -> list[str]:
+    """Returns every name that the user can match a structure to."""
     without_gtv = _without_gtv(protocol)
     return [*spellings(protocol), *without_gtv, *([GTV] if without_gtv else [])]
 
 
 def slot_named(typed: str, protocol: ClinicalProtocol) -> str:
-    """The user may call an organ by any of its names."""
+    """Returns the slot that the user means, who may call an organ by any of its names."""
     meant = [slot for slot in all_slots(protocol) if same_name(typed, slot)]
     meant = meant or [slot for slot, spelling in spellings(protocol).items() if spelling.fits(typed)]
     meant = meant or [slot for slot, spelling in _without_gtv(protocol).items() if spelling.fits_minus_gtv(typed)]

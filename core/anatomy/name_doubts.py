@@ -41,10 +41,7 @@ _LARGEST_CC = {
     "PenileBulb": 50,
     "Femur_Head": 500,
 }
-_MIDLINE_ORGANS = (
-    *("SpinalCord", "Brainstem", "OpticChiasm", "Larynx", "Bone_Mandible"),
-    *("Rectum", "Bladder", "PenileBulb"),
-)
+_ON_MIDLINE = ("SpinalCord", "Brainstem", "OpticChiasm", "Larynx", "Bone_Mandible", "Rectum", "Bladder", "PenileBulb")
 _IN_FRONT_OF = (
     *product(("Larynx", "Esophagus", "Trachea", "Heart", "Bone_Mandible"), ("SpinalCord",)),
     *product(("Larynx", "Trachea", "Heart"), ("Esophagus",)),
@@ -134,7 +131,7 @@ class Anatomy:
             yield f"its {volume_cc:.0f} cc are too much for that organ"
 
     def _place(self, organ: _Drawn) -> Iterator[str]:
-        if organ.kind.organ in _MIDLINE_ORGANS and (off_mm := self._far_off_midline_mm(organ)):
+        if organ.kind.organ in _ON_MIDLINE and (off_mm := self._far_off_midline_mm(organ)):
             yield f"it lies {off_mm:.0f} mm off the midline"
         elif organ.kind.organ == "Lungs" and organ.cc.sum() > _ONE_LUNG_CC:
             midline_mm = organ.centre_mm[2] - (self._left_of_midline_mm(organ) or 0)

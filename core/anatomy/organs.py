@@ -97,9 +97,8 @@ class OrganFinder:
             return whole if drawn is whole.region else Roi(drawn.name, f"{whole.key}/judged", drawn)
         if tumours and self._voxelizer.volume_cc(region := Minus(whole.region, unite(*tumours))) > 0:
             return Roi(self._name(minus_gtv(whole.name)), f"{whole.key}/judged", region)
-        text = (
-            f"The limits and goals of {whole.name} apply without the GTV, and no GTV was found (a PTV does not count)."
-        )
+        cause = "no GTV was found (a PTV does not count)"
+        text = f"The limits and goals of {whole.name} apply without the GTV, and {cause}."
         self.notices.append(Notice(Message(f"{text} Name it ", Remedy("match", GTV), "."), True))
         return None
 

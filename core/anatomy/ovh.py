@@ -40,11 +40,9 @@ class Places:
         z, planes = grid.centres_mm(0), voxels // (grid.shape[1] * grid.shape[2])
         held = z[np.unique(working.voxels(patient.all_targets).indices // (grid.shape[1] * grid.shape[2]))]
         beyond = np.maximum(z - held[-1], held[0] - z) - grid.spacing_mm[0] / 2
-        return cls(
-            np.array([working.distance_mm(region)[voxels] for region in patient.nested_levels]),
-            np.abs(z[:, None] - held).min(1)[planes].astype(np.float32),
-            beyond[planes].astype(np.float32),
-        )
+        level_mm = np.array([working.distance_mm(region)[voxels] for region in patient.nested_levels])
+        slice_mm = np.abs(z[:, None] - held).min(1)
+        return cls(level_mm, slice_mm[planes].astype(np.float32), beyond[planes].astype(np.float32))
 
     @property
     def distance_mm(self) -> Array:
@@ -92,7 +90,7 @@ class Geometry(Places):
 
 
 def geometry_of(patient: MatchedCase, dose: Dose | None = None) -> tuple[dict[str, Geometry], Geometry]:
-    """Each part by its name, and the whole body."""
+    """Returns the geometry of each part by its name, and that of the whole body."""
     in_body, grid = patient.working.centres_in(patient.body).ravel(), patient.working.grid
     distance_mm = patient.working.distance_mm(patient.nested_levels[-1])
     covered = None if dose is None else dose.grid.covered(grid).ravel()
@@ -111,14 +109,8 @@ def geometry_of(patient: MatchedCase, dose: Dose | None = None) -> tuple[dict[st
         return Geometry(at.level_mm, at.slice_mm, at.beyond_mm, key, volume_cc, prescribed, share, planned)
 
     levels = {part: level.prescription_gy for level in patient.levels for part in (*level.targets, level.whole)}
-    parts = {
-        part.name: sample(
-            part.key,
-            part.region,
-            patient.voxels(part).volume_cc,
-            patient.outside_body_share(part),
-            levels.get(part, 0) / patient.prescription_gy,
-        )
-        for part in patient.parts
-    }
+    parts = {}
+    for part in patient.parts:
+        volume_cc, prescribed = patient.voxels(part).volume_cc, levels.get(part, 0) / patient.prescription_gy
+        parts[part.name] = sample(part.key, part.region, volume_cc, patient.outside_body_share(part), prescribed)
     return parts, sample(TISSUE, patient.body, patient.working.volume_cc(patient.body), 0, 0)

@@ -45,14 +45,14 @@ class Traits(Record):
 
 
 def traits_of(patient: MatchedCase) -> Traits:
+    """Returns the case's prescription, technique and target size, and what identifies its anatomy."""
     targets = patient.voxelizer.voxels(patient.all_targets)
     points = patient.grid.points_mm(targets.indices)
     # The midline of the body where the targets are: shoulders and arms elsewhere may be cut unevenly.
     levels = slice(*(targets.indices[[0, -1]] // np.prod(patient.grid.shape[1:]) + [0, 1]))
     midline = np.average(patient.grid.centres_mm(2), weights=patient.in_body[levels].sum((0, 1)) + 1e-9)
     sides = [float(targets.cc[sign * (points[:, 2] - midline) > _OFF_MIDLINE_MM].sum()) for sign in (1, -1)]
-    drawn = [patient.body, *(part.region for level in patient.levels for part in level.targets)]
-    drawn += [organ.whole.region for organ in patient.organs]
+    drawn = [patient.body, *(part.region for part in patient.targets), *(each.whole.region for each in patient.organs)]
     return Traits(
         prescription_gy=patient.prescription_gy,
         lowest_level_percent=100 * patient.level_doses[-1],

@@ -11,14 +11,14 @@ from ..base.input_limits import require_within
 from ..dosimetry.dose import Dose
 from ..dosimetry.dvh import UNCOVERED_TOLERANCE, dvh_on_grid
 from ..geometry.grid import Grid, Window
-from ..geometry.structure import Intersection, Region, Structure, Union, bounds_mm, unite
+from ..geometry.structure import Intersection, Region, Structure, bounds_mm, drawn_in, unite
 from ..geometry.voxels import Voxelizer
 from ..naming.lexicon import Recognised
 from ..naming.names import listed, recognise
 from ..plan.case import Beam, Case, technique_of
 from ..protocol.choices import Choices
 from ..protocol.schema import ClinicalProtocol
-from .matched_case import LOWER_TARGET, TOP_TARGET, DoseLevel, MatchedCase, Namer, Organ, Roi
+from .matched_case import LOWER_TARGET, TOP_TARGET, DoseLevel, MatchedCase, Namer, Roi
 from .matching import BODY, GTV, Match, match_structures, minus_gtv, refuse_ambiguous, slot_named, spellings
 from .name_doubts import Anatomy, Doubt
 from .organs import OrganFinder
@@ -36,8 +36,9 @@ def prepare(
     prior_dose: Dose | None = None,
     techniques: Sequence[str] = (),
 ) -> MatchedCase:
-    """`prior_dose` is given for training only, where it may confirm the dose in a target's name.
+    """Matches the case's structures to the protocol, finds its dose levels, and builds its organs.
 
+    `prior_dose` is given for training only, where it may confirm the dose in a target's name.
     A case without beams gets the protocol's default beams if `techniques` are given: theirs, where it has them.
     """
     matches = match_structures(case, protocol, choices)
@@ -48,9 +49,8 @@ def prepare(
         dvh = dvh_on_grid(Voxelizer(prior_dose.grid).voxels(target), prior_dose.grid, prior_dose)
         return float(dvh.dose_at(95)) if dvh.is_known else 0.0
 
-    targets = prescribe(
-        case, choices, protocol.targets.aliases, spellings(protocol).values(), planned_d95_gy if prior_dose else None
-    )
+    organs = spellings(protocol).values()
+    targets = prescribe(case, choices, protocol.targets.aliases, organs, planned_d95_gy if prior_dose else None)
     body = _body(matches[BODY])
     if not case.beams and techniques:
         case = replace(case, beams=_default_beams(protocol, techniques, unite(*targets.doses_gy)))
@@ -91,8 +91,8 @@ def prepare(
         else:
             notices.append(Notice(f"{doubt.text} It is used as you have matched it."))
     if prior_dose:  # a model must not learn from what may be another organ
-        parts = {structure for slot in doubted for structure in matches[slot].structures}
-        not_spared |= {organ.slot for organ in finder.organs if _is_made_of(organ, parts)}
+        in_doubt = {structure for slot in doubted for structure in matches[slot].structures}
+        not_spared |= {o.slot for o in finder.organs for part in o.parts if in_doubt & {*drawn_in(part.region)}}
     patient = MatchedCase(
         case,
         protocol,
@@ -125,15 +125,6 @@ def _doubts(
             if slot != BODY and each in matches and (structure := matches[each].structure):
                 matched[each] = kind, structure
     return Anatomy(matched, body, voxelizer).doubts(case.structures)
-
-
-def _is_made_of(organ: Organ, structures: set[Structure]) -> bool:
-    def holds(region: Region) -> bool:
-        if isinstance(region, Structure):
-            return region in structures
-        return any(map(holds, region.parts)) if isinstance(region, Union) else holds(region.base)
-
-    return any(holds(part.region) for part in organ.parts)
 
 
 def _body(match: Match) -> Structure:
@@ -170,11 +161,12 @@ def _compare_levels(levels: tuple[DoseLevel, ...], protocol: ClinicalProtocol, s
 
 
 def dose_grid_for(case: Case, body: Structure) -> Grid:
-    """The case's own, or one around the body for a plan that has no dose yet."""
+    """Returns the case's dose grid, or one of 3 mm around the body for a plan that has no dose yet."""
     return case.grid or Grid.filling(bounds_mm(body) + DEFAULT_SPACING_MM * np.array([[-1], [1]]), DEFAULT_SPACING_MM)
 
 
 def grid_holding(regions: Sequence[Region], dose_grid: Grid) -> Grid:
+    """Returns the dose grid, extended by whole voxels until it holds the regions."""
     windows = [dose_grid.window_around(bounds_mm(region)) for region in regions]
     window = reduce(Window.__or__, windows, dose_grid.window)
     cure = "Look for a stray contour, or use a coarser dose grid."
@@ -200,9 +192,8 @@ def _require_aimed_at(targets: Region, case: Case) -> None:
     low, high = bounds_mm(targets)
     away_mm = max(np.linalg.norm(beam.isocentre_mm - np.clip(beam.isocentre_mm, low, high)) for beam in case.beams)
     if away_mm > _FARTHEST_ISOCENTRE_MM:
-        raise InputError(
-            f"A beam's isocentre lies {away_mm:.0f} mm from the targets. Place it, and ", Remedy("export"), "."
-        )
+        text = f"A beam's isocentre lies {away_mm:.0f} mm from the targets."
+        raise InputError(f"{text} Place it, and ", Remedy("export"), ".")
 
 
 def _require_in_reach(target: Structure, body: Structure, voxelizer: Voxelizer, dose_grid: Grid) -> None:

@@ -30,7 +30,7 @@ def prescribe(
     organs: Iterable[Spelling] = (),
     planned_d95_gy: Callable[[Structure], float] | None = None,
 ) -> Targets:
-    """In a prior plan, `planned_d95_gy` may confirm the name of a level below the prescribed one."""
+    """Returns the targets and their doses in Gy. `planned_d95_gy` may confirm the dose in a lower level's name."""
     search = TargetSearch(case, aliases, organs)
     typed = {s: dose_gy for name, dose_gy in choices.prescription.items() for s in _one_named(name, case)}
     linked = [item.structure for item in case.prescriptions if item.structure in search.similar]
@@ -95,7 +95,7 @@ def prescribe(
 
 
 def reference_doses_gy(case: Case, choices: Choices) -> dict[Structure, float | None]:
-    """What percentages refer to, without a protocol: a target's own prescription, and else the highest one.
+    """Returns each structure's 100% dose without a protocol: a target's own prescription, and else the highest one.
 
     A target whose name proposes another dose, which nothing confirms, has none.
     """
@@ -103,12 +103,8 @@ def reference_doses_gy(case: Case, choices: Choices) -> dict[Structure, float | 
     own |= {s: gy for name, gy in choices.prescription.items() for s in _one_named(name, case) if gy}
     unlinked = _distinct(item.dose_gy for item in case.prescriptions if item.structure is None)
     if not own and len(unlinked) != 1:
-        raise InputError(
-            "A metric relative to the prescription was asked for, but the files state no single prescription. "
-            "State it ",
-            Remedy("target"),
-            ".",
-        )
+        text = "A metric relative to the prescription was asked for, but the files state no single prescription."
+        raise InputError(f"{text} State it ", Remedy("target"), ".")
     known = sorted([*own.values(), *unlinked])
 
     def reference(structure: Structure) -> float | None:
@@ -124,11 +120,8 @@ def _require_readable(case: Case, choices: Choices, aliases: Sequence[str]) -> N
     for name, why in case.passed_over:
         is_target = starts_with(name, aliases) or (mentions(name, aliases) and target_name(name) == "plain")
         if is_target and why not in NO_CONTOURS and not any(same_name(typed, name) for typed in no_targets):
-            raise InputError(
-                f"'{name}' is {why}. Export it on the planning CT's slices, or, if it is no target, give it 'none' ",
-                Remedy("prescription"),
-                ".",
-            )
+            text = f"'{name}' is {why}. Export it on the planning CT's slices, or, if it is no target, give it 'none' "
+            raise InputError(text, Remedy("prescription"), ".")
 
 
 def _one_named(name: str, case: Case) -> list[Structure]:
@@ -149,7 +142,5 @@ def _distinct(doses_gy: Iterable[float]) -> list[float]:
 def _no_prescription(targets: Sequence[Structure], stated_gy: Sequence[float]) -> InputError:
     plan = f"the plan states {', '.join(f'{dose:g} Gy' for dose in stated_gy)}" if stated_gy else "the plan states none"
     name, proposed = targets[0].name, proposed_dose_gy(targets[0].name)
-    return InputError(
-        f"No certain prescription for {listed(t.name for t in targets)} ({plan}, and a name alone is not enough). ",
-        Remedy("doses", name, f"{proposed:g}" if proposed else "…"),
-    )
+    text = f"No certain prescription for {listed(t.name for t in targets)} ({plan}, and a name alone is not enough). "
+    return InputError(text, Remedy("doses", name, f"{proposed:g}" if proposed else "…"))

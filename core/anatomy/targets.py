@@ -42,16 +42,13 @@ _COPY_WORD = re.compile(r"[dem-pxz]+|plan|planning|mod|imrt|vmat|dose|in|inside|
 _TISSUE_WORD = re.compile(r"ns|normal\w*|norm|healthy|tissue|rvr|oars?|rest|remain\w*|non|no|nicht|ohne|sans|hors")
 
 
-def share_inside(region: Region, other: Region) -> float:
-    """Give or take the few millimetres by which two versions of a contour differ."""
-    voxelizer = Voxelizer(fine_grid(region, Grid.of(0, 1000, (1, 1, 1)), 30_000))
-    inside_cc = voxelizer.volume_cc(Intersection(region, expand(other, _DRAWING_MM)))
-    return inside_cc / max(voxelizer.volume_cc(region), 1e-9)
-
-
 def lies_in(region: Region, others: Iterable[Region]) -> bool:
-    others = tuple(others)
-    return bool(others) and share_inside(region, unite(*others)) >= _NEARLY_ALL
+    """Returns whether 90% of the region lies within 3 mm of the others, as two versions of a contour do."""
+    if not (others := tuple(others)):
+        return False
+    voxelizer = Voxelizer(fine_grid(region, Grid.of(0, 1000, (1, 1, 1)), 30_000))
+    inside_cc = voxelizer.volume_cc(Intersection(region, expand(unite(*others), _DRAWING_MM)))
+    return inside_cc / max(voxelizer.volume_cc(region), 1e-9) >= _NEARLY_ALL
 
 
 class TargetSearch:
@@ -92,9 +89,7 @@ class TargetSearch:
         spoken = words(before)
         if any(map(_TISSUE_WORD.fullmatch, spoken)):
             return True
-        is_minus = re.search(rf"{MINUS}\W*[a-z]?$", before, re.IGNORECASE) or shipped_lexicon().minus.intersection(
-            spoken
-        )
+        is_minus = re.search(rf"{MINUS}\W*[a-z]?$", before, re.IGNORECASE) or shipped_lexicon().minus & {*spoken}
         if not is_minus and target_name(name) not in _DERIVED:
             return False
         stem = re.sub(rf"{MINUS}$", "", before, flags=re.IGNORECASE)
@@ -111,11 +106,7 @@ class TargetSearch:
         if found or any(item.structure in self.similar for item in self._case.prescriptions):
             return found
         # With no other target, a margin or an organ in the name says how this one was drawn.
-        left = [
-            s
-            for s in self.similar
-            if self._kinds[s] == "with margin" or (self._kinds[s] == "unclear" and s.role == "ptv")
-        ]
+        left = [s for s, kind in self._kinds.items() if kind == "with margin" or (kind, s.role) == ("unclear", "ptv")]
         return left if len(left) == 1 else []
 
     def unexplained(self, doses_gy: Mapping[Structure, float], by_dose: bool) -> list[Structure]:
@@ -123,10 +114,8 @@ class TargetSearch:
 
         With `by_dose`, the dose in a helper's name has to be accounted for too.
         """
-        others = (s for s in self.similar if s not in doses_gy)
-        return [
-            s for s in others if not self._is_made_from(s, list(doses_gy)) or (by_dose and self._is_level(s, doses_gy))
-        ]
+        targets, others = list(doses_gy), (s for s in self.similar if s not in doses_gy)
+        return [s for s in others if not self._is_made_from(s, targets) or (by_dose and self._is_level(s, doses_gy))]
 
     def _is_made_from(self, structure: Structure, targets: list[Structure]) -> bool:
         match self._kinds[structure]:
@@ -153,9 +142,8 @@ class TargetSearch:
         """Whether it is named for a dose which no target has, like PTV56_3mm, and no target gives it that much."""
         found = re.search(r"[pc]tv[a-z]?[\s_-]*([\d.,]+\s*(?:c?gy|[mc]m|cc|%)?)", structure.name, re.IGNORECASE)
         is_leading = re.match(r"[_xz\s]*[a-z]?[pc]tv", structure.name, re.IGNORECASE)
-        is_around = self._kinds[structure] == "surrounding" and (
-            structure.role == "helper" or (not is_leading and target_name(structure.name) == "surrounding")
-        )
+        is_helper = structure.role == "helper" or (not is_leading and target_name(structure.name) == "surrounding")
+        is_around = is_helper and self._kinds[structure] == "surrounding"
         named_gy = found and not is_around and proposed_dose_gy(found[1])
         if not named_gy or any(abs(named_gy - gy) < 1 for gy in doses_gy.values()):
             return False
@@ -168,11 +156,6 @@ def _is_copy(structure: Structure, targets: Sequence[Structure]) -> bool:
 
 
 def lesions_among(structures: Iterable[Structure]) -> list[Structure]:
-    """Without a protocol: the structures that are typed or named as a target volume, and not as its helper."""
-    return [
-        structure
-        for structure in structures
-        if (structure.role == "ptv" or starts_with(structure.name, ("PTV", "CTV", "ITV", "GTV")))
-        and structure.role != "helper"
-        and target_name(structure.name) == "plain"
-    ]
+    """Returns the structures that are typed or named as a target volume and not as its helper, without a protocol."""
+    found = (s for s in structures if s.role == "ptv" or starts_with(s.name, ("PTV", "CTV", "ITV", "GTV")))
+    return [structure for structure in found if structure.role != "helper" and target_name(structure.name) == "plain"]

@@ -9,6 +9,7 @@ _WHOLE_COURSE = 0.6  # of the prescription; one fraction of several is at most h
 
 
 def require_whole_course(patient: MatchedCase, planned: PlannedDose) -> None:
+    """Refuses a weighted dose, and a possibly partial one whose target median is under 60% of the prescription."""
     if planned.is_weighted:
         raise InputError("The dose is biologically weighted; limits and models are in physical dose. Export that.")
     if not planned.may_be_partial:

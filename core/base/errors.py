@@ -70,7 +70,7 @@ class InputError(Exception):
         super().__init__(self.message)
 
     def __str__(self) -> Message:
-        return self.message
+        return self.message  # not a plain copy, so that whoever passes `str(error)` on keeps the remedies
 
     def worded(self, wording: Wording) -> str:
         return self.message.worded(wording)

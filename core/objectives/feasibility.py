@@ -12,10 +12,11 @@ _WORTH_TELLING_SHARE = 0.005
 
 
 def anatomy_notices(patient: MatchedCase) -> Iterator[Notice]:
+    """Yields notices on missing organs, organs that cannot be spared, and limits that conflict with a target."""
     if not patient.protocol.reviewed_by:
         yield Notice(f"Protocol '{patient.protocol.name}' is a starting point that the clinic has not yet reviewed.")
     for missing in patient.missing:
-        yield Notice(missing.message, missing.is_critical or missing.rules.required or bool(missing.candidates))
+        yield Notice(str(missing), missing.is_critical or missing.rules.required or bool(missing.candidates))
     for organ in patient.organs:
         if not organ.is_spared:
             yield Notice(f"{organ.whole.name} is marked as not spared: only its hard limits count.")
@@ -49,6 +50,7 @@ def _conflicts(patient: MatchedCase, organ: Organ) -> Iterator[Notice]:
 
 
 def prediction_notices(patient: MatchedCase, prediction: Prediction) -> Iterator[Notice]:
+    """Yields the model's notices, and those on organs without a prediction and on rules that look out of reach."""
     yield from prediction.notices
     for organ in patient.organs:
         if organ.optimized and organ.is_spared and not (dvh := prediction.dvhs[organ.optimized]).is_learned:
@@ -59,10 +61,8 @@ def prediction_notices(patient: MatchedCase, prediction: Prediction) -> Iterator
             continue
         for goal in organ.hard_limits + organ.goals:
             rule, is_hard = goal.for_volume(dvh.volume_cc), goal in organ.hard_limits
-            expected, worst = (
-                rule.metric.of(Dvh.from_curve(curve, dvh.volume_cc), patient.prescription_gy)
-                for curve in (dvh.dose_gy, dvh.upper_gy)
-            )
+            expected = rule.metric.of(Dvh.from_curve(dvh.dose_gy, dvh.volume_cc), patient.prescription_gy)
+            worst = rule.metric.of(Dvh.from_curve(dvh.upper_gy, dvh.volume_cc), patient.prescription_gy)
             if expected is None or worst is None:
                 continue
             subject = f"{organ.judged.name}: the {'hard limit' if is_hard else 'goal'} {rule}"

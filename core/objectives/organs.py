@@ -19,42 +19,35 @@ _NEAR_MAXIMUM_PERCENT = 2.0
 def organ_objectives(
     patient: MatchedCase, organ: Organ, prediction: Prediction | None, alpha: float | None = None
 ) -> Iterator[Objective]:
-    """Without a usable prediction the protocol's goals are the objectives, as for a planner without a model."""
-    weight = patient.weight_of(organ)
-    part = organ.optimized
-    if part and organ.is_spared and patient.outside_body_share(part) < 1:
+    """Yields the organ's objectives and hard limits. Without a usable prediction, its goals are the objectives."""
+    protocol, weight = patient.protocol, patient.weight_of(organ)
+    if (part := organ.optimized) and organ.is_spared and patient.outside_body_share(part) < 1:
         if prediction and prediction.dvhs[part].is_learned:
-            wanted = list(
-                _predicted(patient, organ, part, prediction.dvhs[part], weight, alpha or patient.protocol.alpha)
-            )
+            wanted = list(_predicted(patient, organ, part, prediction.dvhs[part], weight, alpha or protocol.alpha))
             wanted += _goals_in_reach(patient, organ, prediction)
         else:
             wanted = [_fixed(patient, part, goal, weight, "goal") for goal in organ.goals]
         yield from (_capped(patient, organ, objective) for objective in wanted)
     for limit in organ.hard_limits:
         # Without the contour that the limit is defined on, the whole organ stands in.
-        objective = _fixed(
-            patient, organ.judged or organ.whole, limit, patient.protocol.weights.hard_limit, "hard limit"
-        )
+        objective = _fixed(patient, organ.judged or organ.whole, limit, protocol.weights.hard_limit, "hard limit")
         capped = _capped(patient, organ, objective)
         yield replace(capped, is_hard_limit=True, is_constraint=organ.is_critical, limit=str(limit.rule))
 
 
 def tightened_goals(patient: MatchedCase, organ: Organ, alpha: float) -> Iterator[Objective]:
-    """The fixed objectives of a planner who asks for a share `alpha` of each goal and limit."""
+    """Yields the fixed objectives of a planner who asks for a share `alpha` of each goal and limit."""
     weight, part = patient.weight_of(organ), organ.optimized
-    for objective in organ_objectives(patient, organ, None):
-        if objective.is_hard_limit:
-            yield objective
+    yield from (objective for objective in organ_objectives(patient, organ, None) if objective.is_hard_limit)
     if part and organ.is_spared and patient.outside_body_share(part) < 1:
-        for goal in organ.goals + organ.hard_limits * (alpha < 1):
+        for goal in organ.goals + organ.hard_limits if alpha < 1 else organ.goals:
             item = _fixed(patient, part, goal, weight, "goal")
             item = replace(item, dose_gy=alpha * item.dose_gy, source=f"α {alpha:g} × {item.source}", alpha=alpha)
             yield _capped(patient, organ, item)
 
 
 def recovering_objective(patient: MatchedCase, organ: Organ, part: Roi, eud_a: float, predicted_gy: float) -> Objective:
-    """What takes back a flagged excess. It has no cOAR, which could leave it looser than the plan."""
+    """Returns the EUD objective that takes back a flagged excess. With cOAR it could be looser than the plan."""
     alpha, weight = patient.protocol.alpha, patient.weight_of(organ)
     source = f"α {alpha:g} × predicted {'mean' if eud_a == 1 else 'EUD'} {predicted_gy:.2f} Gy"
     objective = Objective(part.name, part.region, "max_eud", alpha * predicted_gy, weight, source, a=eud_a)
@@ -62,7 +55,7 @@ def recovering_objective(patient: MatchedCase, organ: Organ, part: Roi, eud_a: f
 
 
 def sparing_objectives(organs: Iterable[Organ], weight: float = 1.0) -> list[Objective]:
-    """One equal push towards zero on every organ, as in the Pareto library of Wall 2017."""
+    """Returns one equal push towards zero dose for every organ, as in the Pareto library of Wall 2017."""
     source = "as low as the other objectives allow"
     parts = [organ.optimized for organ in organs if organ.optimized]
     return [Objective(part.name, part.region, "max_eud", 0.0, weight, source, a=2.0) for part in parts]
@@ -101,7 +94,8 @@ def _pushed(patient: MatchedCase, organ: Organ, part: Roi, dvh: PredictedDvh, al
     for kind, percent, label, predicted_gy, push in wanted:
         if push and predicted_gy >= _SCATTER * patient.prescription_gy:
             share, weight = push.dose / 100, patient.weight_of(organ) * (push.weight / 100)
-            source = f"α {alpha:g} × {f'push {share:g} × ' * (share < 1)}predicted {label} {predicted_gy:.2f} Gy"
+            factors = f"α {alpha:g} × push {share:g}" if share < 1 else f"α {alpha:g}"
+            source = f"{factors} × predicted {label} {predicted_gy:.2f} Gy"
             objective = Objective(part.name, part.region, kind, alpha * share * predicted_gy, weight, source, percent)
             yield replace(objective, predicted_gy=predicted_gy, alpha=alpha * share, push=share)
 

@@ -13,6 +13,7 @@ _FLOOR_MARGIN = 0.01  # a penalty only pushes once it is passed
 
 
 def target_objectives(patient: MatchedCase) -> list[Objective]:
+    """Returns the objectives of the dose levels, rings and normal tissue, and the targets' and body's hard limits."""
     name = Namer(patient.case)
     objectives = [item for level in patient.levels for item in _level_objectives(patient, level, name)]
     if not any(item.asks_for_dose for item in objectives):
@@ -101,12 +102,8 @@ def _ring_objectives(patient: MatchedCase, level: DoseLevel, name: Namer) -> Ite
 def _normal_tissue_objective(patient: MatchedCase) -> Objective:
     rule = patient.protocol.normal_tissue
     targets = tuple((level.whole.region, level.prescription_gy) for level in patient.levels)
-    return Objective(
-        patient.body.name,
-        patient.body,
-        "falloff",
-        rule.high_dose / 100 * patient.prescription_gy,
-        rule.weight,
-        f"protocol: from {rule.high_dose:g} % to {rule.low_dose:g} % of each prescription over {rule.distance:g} mm",
-        falloff=Falloff(targets, rule.high_dose / 100, rule.low_dose / 100, rule.distance),
-    )
+    falloff = Falloff(targets, rule.high_dose / 100, rule.low_dose / 100, rule.distance)
+    doses = f"from {rule.high_dose:g} % to {rule.low_dose:g} % of each prescription"
+    source = f"protocol: {doses} over {rule.distance:g} mm"
+    dose_gy = rule.high_dose / 100 * patient.prescription_gy
+    return Objective(patient.body.name, patient.body, "falloff", dose_gy, rule.weight, source, falloff=falloff)

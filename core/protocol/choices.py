@@ -14,6 +14,7 @@ NONE = "none"
 
 
 def dose_or_none(value: Any) -> float | None:
+    """Returns a typed prescription in Gy, or None for 'none'."""
     if str(value).strip().lower() == NONE:
         return None
     dose_gy = parse_quantity(value, GY)
@@ -63,7 +64,7 @@ def parse_choices(
     fractions: int | None = None,
     not_spared: Iterable[str] = (),
 ) -> Choices:
-    """From 'ORGAN=NAME' and 'TARGET=70Gy'."""
+    """Returns the choices that texts such as 'ORGAN=NAME' and 'TARGET=70Gy' state."""
     match: dict[str, tuple[str, ...]] = {}
     for text in matches:
         organ, _, name = (part.strip() for part in text.partition("="))

@@ -27,15 +27,11 @@ class Goal(Section):
     most_gy: ClassVar[float] = 120.0  # above the tolerance of any organ
 
     @model_validator(mode="after")
-    def _is_complete(self) -> Self:
+    def _is_sound(self, info: ValidationInfo) -> Self:
         if self.rule.sign == "=":
             raise ValueError("a goal or limit needs <= or >=")
         if math.isnan(self.rule.value) != bool(self.table):
             raise ValueError("a rule that says 'table' and the key 'table' go together")
-        return self
-
-    @model_validator(mode="after")
-    def _is_plausible(self, info: ValidationInfo) -> Self:
         if is_typed(info) and (slip := self.slip):
             raise ValueError(slip)
         return self
@@ -62,9 +58,6 @@ class TargetGoal(Goal):
     levels: Annotated[Literal["all", "highest", "lower"], Keyword] = "all"
 
     most_gy: ClassVar[float] = MOST_GY
-
-    def holds_for(self, is_highest: bool) -> bool:
-        return self.levels in ("all", "highest" if is_highest else "lower")
 
 
 def in_schedule(goals: tuple[GoalT, ...], schedule: str) -> tuple[GoalT, ...]:

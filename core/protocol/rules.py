@@ -32,9 +32,7 @@ class Rule:
     @property
     def spares(self) -> bool:
         """Whether less dose helps to meet it."""
-        return self.metric.kind in ("D", "DC", "V", "CV", "Mean", "Max", "EUD") and self.sign == (
-            ">=" if self.metric.kind == "CV" else "<="
-        )
+        return self.metric.kind in {"<=": ("D", "DC", "V", "Mean", "Max", "EUD"), ">=": ("CV",)}.get(self.sign, ())
 
     def dose_gy(self, prescription_gy: float) -> float:
         """The dose that the rule names, on whichever side of the sign it stands."""
@@ -62,11 +60,11 @@ class Rule:
         if self.metric.needs_surroundings or self.metric.kind == "HI":
             return 0.0
         hot_cc = dvh.volume_cc if self.metric.kind == "Min" else self.hot_cc(dvh.volume_cc)
-        if hot_cc is None:
-            reached_gy = dvh.eud_gy(self.metric.argument or 1)
-        else:
-            reached_gy = float(dvh.dose_at(100 * hot_cc / dvh.volume_cc))
-        return abs(reached_gy - self.dose_gy(prescription_gy))
+        return abs(self._reached_gy(dvh, hot_cc) - self.dose_gy(prescription_gy))
+
+    def _reached_gy(self, dvh: Dvh, hot_cc: float | None) -> float:
+        eud_a = self.metric.argument or 1
+        return dvh.eud_gy(eud_a) if hot_cc is None else float(dvh.dose_at(100 * hot_cc / dvh.volume_cc))
 
     def with_dose(self, dose_gy: float) -> "Rule":
         """The same rule for another dose, on whichever side of the sign that stands."""
@@ -80,10 +78,7 @@ class Rule:
         amount, unit = self._volume
         if metric.kind in ("DC", "CV") and unit == "cc" and amount > dvh.volume_cc:
             return 0.0  # the organ is smaller than the volume to spare
-        if hot_cc is None:
-            reached_gy = dvh.eud_gy(self.metric.argument or 1)
-        else:
-            reached_gy = float(dvh.dose_at(100 * hot_cc / dvh.volume_cc)) if hot_cc < dvh.volume_cc else 0.0
+        reached_gy = self._reached_gy(dvh, hot_cc) if hot_cc is None or hot_cc < dvh.volume_cc else 0.0
         return self.dose_gy(prescription_gy) / reached_gy if reached_gy > 0 else float("inf")
 
 
@@ -109,6 +104,7 @@ def implausible(rule: Rule, most_gy: float) -> str | None:
 
 
 def parse_rule(text: object) -> Rule:
+    """Returns the rule that a text such as 'V20Gy <= 35 %' states, or raises ValueError."""
     found = _PATTERN.fullmatch(str(text).strip())
     if not found:
         raise ValueError(f"'{text}' is not a rule; write it like 'D0.1cc <= 45 Gy' or 'V20Gy <= 35 %'")

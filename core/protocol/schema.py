@@ -2,14 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    PrivateAttr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from ..base.errors import InputError
 from ..base.yaml_reader import Degrees, Gy, Keyword, Number, OneOrMore, Percent, Section, is_typed, typed_within
@@ -31,7 +24,6 @@ def _known_format(version: int) -> int:
 
 Format = Annotated[int, AfterValidator(_known_format)]
 Priority = Annotated[Literal["critical", "high", "medium", "low"], Keyword]
-
 Names = Annotated[tuple[Text, ...], OneOrMore]
 
 

@@ -33,7 +33,7 @@ class Place:
 def place_of_excess(
     patient: MatchedCase, part: Roi, planned: Dose, curve_gy: Array, predicted: Dose | None, eud_a: float
 ) -> Place:
-    """Each voxel counts by what it adds to the EUD. Without a `predicted` dose, it is held against its rank's dose."""
+    """Locates the excess by what each voxel adds to the EUD over `predicted`, or over `curve_gy` at its rank."""
     voxels = patient.voxels(part)
     points_mm, cc = patient.grid.points_mm(voxels.indices), voxels.cc.astype(float)
     covered = planned.grid.covered(patient.grid).ravel()[voxels.indices]
@@ -51,11 +51,8 @@ def place_of_excess(
     if predicted is None:
         return Place((low_gy, high_gy))
     shares, beyond_middle = excess / excess.sum(), points_mm - cc @ points_mm / cc.sum()
-    sides = [
-        names[int(share > 0.5)]
-        for names, share in zip(SIDES, shares @ (np.sign(beyond_middle.round(3)) + 1) / 2, strict=True)
-        if max(share, 1 - share) >= _MOST_OF_IT
-    ]
+    halves = zip(SIDES, shares @ (np.sign(beyond_middle.round(3)) + 1) / 2, strict=True)
+    sides = [names[int(share > 0.5)] for names, share in halves if max(share, 1 - share) >= _MOST_OF_IT]
     return Place((low_gy, high_gy), tuple(sides), tuple((shares @ points_mm).tolist()))
 
 
@@ -66,7 +63,7 @@ def _share_before(values: Array, cc: Array) -> Array:
 
 
 def lie_abreast(patient: MatchedCase, one: Roi, other: Roi) -> bool:
-    """Whether they share an axial plane, as organs do that compete for the same beams."""
+    """Returns whether the parts share an axial plane, as organs do that compete for the same beams."""
     plane = patient.grid.shape[1] * patient.grid.shape[2]
     planes, others = (patient.voxels(part).indices // plane for part in (one, other))
     return bool(np.isin(planes, others).any())

@@ -22,7 +22,7 @@ from .finding import Finding, Location, gravest_first
 from .hidden_limits import body_gaps, contour_gaps, dose_beyond_grid, unexplained_structures, unjudged_tolerances
 from .limits import limit_finding, slips, tolerance_findings
 from .locating import extreme_of
-from .other_structures import OtherResult, other_result, other_structures, tolerances_beside_limits
+from .other_structures import other_result, other_structures, tolerances_beside_limits
 from .remaining_tissue import remaining_tissue
 from .results import Check, Excess, OrganResult, TargetResult, Trade
 from .spots import cold_spots, hot_spots
@@ -32,17 +32,17 @@ _AMPLE_HEADROOM = 1.25
 
 
 def dvhs_of(patient: MatchedCase, dose: Dose) -> dict[Roi, Dvh]:
-    """On the grid, like the prediction."""
+    """Returns each part's DVH on the patient's grid, as the prediction is."""
     return {part: dvh_on_grid(patient.voxels(part), patient.grid, dose) for part in patient.parts}
 
 
 def check_dose(
     patient: MatchedCase, prediction: Prediction, planned: PlannedDose, method: Predictor | None = None
 ) -> Check:
-    """Looks at the whole patient. The remaining tissue is only judged with the `method` that made the prediction."""
+    """Checks the dose in the whole patient. The remaining tissue is judged only with the prediction's `method`."""
     require_whole_course(patient, planned)
     dose, dvhs = planned.dose, dvhs_of(patient, planned.dose)
-    measure = FineMeasure(dose, patient.body, [part.region for level in patient.levels for part in level.targets])
+    measure = FineMeasure(dose, patient.body, [part.region for part in patient.targets])
     targets = _target_results(patient, prediction, dvhs, measure)
     organs = tuple(_organ_result(patient, organ, prediction, dvhs, measure) for organ in patient.organs)
     organs = _explained(organs, patient, prediction, dose)
@@ -60,9 +60,9 @@ def check_dose(
         tissue and tissue.finding,
     ]
     shown = [*(result.part for result in targets), *(organ.whole for organ in patient.organs)]
-    return Check(
+    check = Check(
         gravest_first(filter(None, findings)),
-        tuple(dict.fromkeys(filter(None, [planned.stale, *_gaps(patient, dose, targets, organs, others, dvhs)]))),
+        (),
         organs,
         targets,
         others,
@@ -73,17 +73,15 @@ def check_dose(
         tuple(missing.slot for missing in patient.missing if missing.rules.hard_limits),
         planned.normalization,
     )
+    return replace(check, gaps=tuple(dict.fromkeys(filter(None, [planned.stale, *_gaps(patient, dose, check)]))))
 
 
 def _target_results(
     patient: MatchedCase, prediction: Prediction, dvhs: dict[Roi, Dvh], measure: FineMeasure
 ) -> tuple[TargetResult, ...]:
     """It also works out the organs' fine DVHs, side by side with the targets'."""
-    rules = {
-        (level, part): list(target_rules(patient, level, part, measure))
-        for level in patient.levels
-        for part in dict.fromkeys((*level.targets, level.whole))
-    }
+    parts = [(level, part) for level in patient.levels for part in dict.fromkeys((*level.targets, level.whole))]
+    rules = {(level, part): list(target_rules(patient, level, part, measure)) for level, part in parts}
     regions = [rule.region for own in reversed(rules.values()) for rule in own] + [part.region for _, part in rules]
     measure.prepare(regions + [p.region for organ in patient.organs for p in (organ.whole, organ.judged) if p])
     results = []
@@ -144,17 +142,15 @@ def _organ_result(
 
 
 def excesses_of(patient: MatchedCase, organ: Organ, predicted: PredictedDvh, planned: Dvh) -> tuple[Excess, ...]:
-    """Both DVHs are of the region that is optimized."""
+    """Returns the planned against the predicted mean and EUD. Both DVHs are of the region that is optimized."""
     if not (organ.is_spared and planned.is_known and predicted.is_learned):
         return ()
     curve, eud_a, excesses = planned.curve_gy(), organ.rules.eud_a, []
     for measure in FLAGGED_MEASURES:
         planned_gy, predicted_gy = measure_of(curve, measure, eud_a), predicted.measure_gy(measure, eud_a)
         score = excess_score(curve, predicted.estimate, measure, eud_a)
-        stands_out = (
-            abs(score) > predicted.calibration.flag_above
-            and abs(planned_gy - predicted_gy) >= patient.protocol.flags.smallest
-        )
+        is_large = abs(planned_gy - predicted_gy) >= patient.protocol.flags.smallest
+        stands_out = is_large and abs(score) > predicted.calibration.flag_above
         matters = measure == "mean" or not _is_far_below_tolerance(patient, organ, planned)
         is_flagged = stands_out and score > 0 and matters
         excesses.append(Excess(measure, planned_gy, predicted_gy, is_flagged, stands_out and score < 0))
@@ -164,9 +160,8 @@ def excesses_of(patient: MatchedCase, organ: Organ, predicted: PredictedDvh, pla
 def _is_far_below_tolerance(patient: MatchedCase, organ: Organ, planned: Dvh) -> bool:
     """A serial organ, whose rules are all on its maximum, that could take a quarter more. Its EUD then says nothing."""
     rules = [goal.for_volume(planned.volume_cc) for goal in organ.hard_limits + organ.goals]
-    return bool(rules) and all(
-        rule.metric.is_maximum and rule.headroom(planned, patient.prescription_gy) >= _AMPLE_HEADROOM for rule in rules
-    )
+    gy = patient.prescription_gy
+    return bool(rules) and all(r.metric.is_maximum and r.headroom(planned, gy) >= _AMPLE_HEADROOM for r in rules)
 
 
 def _as_listed(patient: MatchedCase, organ: Organ, excess: Excess, fine: Dvh, goals: list[GoalResult]) -> Excess:
@@ -209,18 +204,11 @@ def _trades(patient: MatchedCase, loser: Organ, loss_gy: float, results: tuple[O
                 yield Trade(other.organ, gain_gy)
 
 
-def _gaps(
-    patient: MatchedCase,
-    dose: Dose,
-    targets: tuple[TargetResult, ...],
-    organs: tuple[OrganResult, ...],
-    others: tuple[OtherResult, ...],
-    dvhs: dict[Roi, Dvh],
-) -> Iterator[str]:
+def _gaps(patient: MatchedCase, dose: Dose, check: Check) -> Iterator[str]:
     yield from patient.doubts
-    yield from (missing.message for missing in patient.missing if missing.leaves_check_incomplete)
-    for result in organs:
-        organ, dvh = result.organ, dvhs[result.organ.whole]
+    yield from (str(missing) for missing in patient.missing if missing.leaves_check_incomplete)
+    for result in check.organs:
+        organ, dvh = result.organ, check.dvhs[result.organ.whole]
         if not dvh.is_known:
             yield f"{dvh.uncovered_share:.1%} of {organ.whole.name} lies outside the dose grid. Enlarge the grid."
         elif unknown := [goal for goal in result.goals if goal.is_hard_limit and goal.is_met is None]:
@@ -229,12 +217,12 @@ def _gaps(
         elif organ.rules.required and organ.is_spared and organ.optimized and not result.excesses:
             yield f"{organ.whole.name} could not be checked for avoidable dose."
         yield from contour_gaps(patient, dose, organ.whole.region, result.goals)
-    for goal in (goal for result in targets for goal in result.goals if goal.is_hard_limit and goal.is_met is None):
+    for goal in (goal for each in check.targets for goal in each.goals if goal.is_hard_limit and goal.is_met is None):
         yield f"The hard limit {goal.rule} of {goal.structure} could not be evaluated."
-    for other in (other for other in others if other.rank == "unsafe" and not other.is_body):
+    for other in (other for other in check.others if other.rank == "unsafe" and not other.is_body):
         yield from contour_gaps(patient, dose, other.structure, other.goals)
     yield from body_gaps(patient, dose)
-    yield from unjudged_tolerances(patient, others, dose)
-    yield from unexplained_structures(patient, others)
+    yield from unjudged_tolerances(patient, check.others, dose)
+    yield from unexplained_structures(patient, check.others)
     yield from dose_beyond_grid(patient, dose)
     yield from slips(patient)

@@ -30,22 +30,15 @@ class GoalResult:
         return self.is_hard_limit and self.is_met is False
 
     @property
-    def is_marginal(self) -> bool:
-        """A goal, never a hard limit, that is missed by less than has any clinical meaning."""
-        is_missed = self.is_met is False and not self.is_hard_limit
-        return (
-            is_missed
-            and self.achieved is not None
-            and abs(self.achieved - self.rule.value) <= _MARGINAL * self.rule.value
-        )
-
-    @property
     def outcome(self) -> str:
         if self.is_met is None:
             return "Not known"
         if self.is_met:
             return "Met"
-        return "Broken" if self.is_hard_limit else "Within 0.5%" if self.is_marginal else "Missed"
+        if self.is_hard_limit:
+            return "Broken"
+        is_marginal = self.achieved is not None and abs(self.achieved - self.rule.value) <= _MARGINAL * self.rule.value
+        return "Within 0.5%" if is_marginal else "Missed"
 
 
 @dataclass(frozen=True)
@@ -59,6 +52,7 @@ class TargetRule:
 
 
 def organ_goals(patient: MatchedCase, organ: Organ, measure: FineMeasure) -> Iterator[GoalResult]:
+    """Yields the result of each of the organ's hard limits and goals."""
     for is_hard, goals in ((True, organ.hard_limits), (False, organ.goals)):
         for goal in goals:
             if organ.judged is None:
@@ -71,7 +65,7 @@ def organ_goals(patient: MatchedCase, organ: Organ, measure: FineMeasure) -> Ite
 
 
 def as_tightened(patient: MatchedCase, limit: Goal, region: Region) -> Goal:
-    """The hard limit at the dose that the planner has lowered its objective to, if they have."""
+    """Returns the hard limit at the dose that the planner has lowered its objective to, if they have."""
     if (dose_gy := patient.tightened.get((region, str(limit.rule)))) is None:
         return limit
     rule = limit.for_volume(patient.voxelizer.volume_cc(region))
@@ -79,7 +73,7 @@ def as_tightened(patient: MatchedCase, limit: Goal, region: Region) -> Goal:
 
 
 def target_rules(patient: MatchedCase, level: DoseLevel, part: Roi, measure: FineMeasure) -> Iterator[TargetRule]:
-    """Coverage is judged on each whole target, and hot spots clear of the higher levels.
+    """Yields the goals for this part of a level: coverage on each target, hot spots clear of higher levels.
 
     Conformity is judged on each target if all lie apart, as metastases do, and otherwise on the highest level.
     """
@@ -100,7 +94,7 @@ def target_rules(patient: MatchedCase, level: DoseLevel, part: Roi, measure: Fin
 
 
 def _judged_on_conformity(patient: MatchedCase, measure: FineMeasure) -> list[Roi]:
-    targets = [part for level in patient.levels for part in level.targets]
+    targets = patient.targets
     lie_apart = all(len(measure.lesions_apart_from(part.region)) == len(targets) - 1 for part in targets)
     return targets if lie_apart else [patient.levels[0].whole]
 
@@ -127,8 +121,8 @@ def judge(
 
 
 def goal_regions(patient: MatchedCase) -> Iterator[tuple[str, Roi | None, Goal, bool, float]]:
-    """Each goal with its structure's name, the part whose DVH decides it if there is one, whether it is a hard limit,
-    and the prescription that it refers to.
+    """Yields each goal with its structure's name, the part whose DVH decides it if there is one, whether it is a hard
+    limit, and the prescription in Gy that it refers to.
     """
     for organ in patient.organs:
         for goal in organ.hard_limits + organ.goals:

@@ -39,12 +39,11 @@ class Coverage:
 def coverage_of(
     patient: MatchedCase, level: DoseLevel, fine: Dvh, on_grid: Dvh, predicted: PredictedDvh
 ) -> Iterator[Coverage]:
-    """The band is of the grid's voxels, so its edge is moved by what the two samplings differ by in this plan."""
+    """Yields a target's D95% and D98%. The band's edge is moved by what the fine and the grid's DVH differ by."""
     protocol, prescription_gy = patient.protocol, level.prescription_gy
     for percent in COVERAGE_PERCENT:
-        predicted_gy, lower_gy = (
-            np.interp(percent, VOLUME_PERCENT, c) for c in (predicted.dose_gy, predicted.lower_gy)
-        )
+        predicted_gy = np.interp(percent, VOLUME_PERCENT, predicted.dose_gy)
+        lower_gy = np.interp(percent, VOLUME_PERCENT, predicted.lower_gy)
         planned_gy = float(fine.dose_at(percent))
         edge_gy = min(float(lower_gy), prescription_gy) + planned_gy - float(on_grid.dose_at(percent))
         expected_gy = min(edge_gy, prescription_gy) - protocol.flags.coverage / 100 * prescription_gy
@@ -55,6 +54,7 @@ def coverage_of(
 def coverage_finding(
     patient: MatchedCase, part: Roi, prescription_gy: float, points: tuple[Coverage, ...], dose: Dose
 ) -> Finding | None:
+    """Returns a finding for the first of the points that is too low, if any is."""
     if not (point := next((point for point in points if point.is_low), None)):
         return None
     location = extreme_of(patient, part.region, dose, hottest=False)
@@ -83,7 +83,7 @@ def _is_short_in_build_up_only(patient: MatchedCase, part: Roi, point: Coverage,
 
 
 def overdose_finding(patient: MatchedCase, part: Roi, prescription_gy: float, fine: Dvh, dose: Dose) -> Finding | None:
-    """A target that is hot as a whole, as after a wrong normalization.
+    """Returns a finding if the target is hot as a whole, as after a wrong normalization.
 
     The median tells that only where the dose should be even. A stereotactic target or a lower level is judged by D95.
     """

@@ -64,5 +64,5 @@ class Finding:
 
 
 def gravest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """By rank, then faults of safety before avoidable dose, then by the size of the excess."""
+    """Sorts findings by rank, then faults of safety before avoidable dose, then by the size of the excess."""
     return tuple(sorted(findings, key=lambda each: (each.rank != "unsafe", each.cause in _AVOIDABLE, -each.excess_gy)))

@@ -38,7 +38,7 @@ def contour_gaps(patient: MatchedCase, dose: Dose, region: Region, limits: Seque
 
 
 def body_gaps(patient: MatchedCase, dose: Dose) -> Iterator[str]:
-    """Spots and the remaining tissue are looked for within the body."""
+    """Says where the body lacks contours under a high dose, since spots are looked for only within it."""
     return islice(_gaps_above(patient, dose, patient.body, _HOT_IN_BODY_GAP * patient.prescription_gy, "a spot"), 1)
 
 
@@ -61,8 +61,7 @@ def _uncontoured(patient: MatchedCase, structure: Structure) -> Iterator[tuple[s
     """
     share = patient.in_body if structure is patient.body else patient.voxelizer.share(structure)
     held, step_mm = np.flatnonzero(share.any((1, 2))).tolist(), patient.grid.spacing_mm[0]
-    known = recognise(structure.name)
-    organ = known.organ if known and not known.is_prv else ""
+    organ = _organ_named(structure)
 
     def outline(plane: int) -> Array:
         return share[plane] >= share[plane].max() / 2
@@ -74,7 +73,7 @@ def _uncontoured(patient: MatchedCase, structure: Structure) -> Iterator[tuple[s
     if not held or (organ not in _CORDS and np.ptp(bounds_mm(structure)[:, 0]) >= _SHORTEST_MM.get(organ, 0)):
         return
     planes = round((_CORD_BEYOND_END_MM if organ in _CORDS else _BEYOND_END_MM) / step_mm)
-    others = [s for s in patient.case.structures if s is not structure and _continues_a_cord(s)]
+    others = [s for s in patient.case.structures if s is not structure and _organ_named(s) in _CONTINUING_A_CORD]
     first, last = held[0], held[-1]
     for end, run in ((first, slice(max(first - planes, 0), first)), (last, slice(last + 1, last + 1 + planes))):
         around = np.asarray(binary_dilation(outline(end)), bool)
@@ -82,13 +81,13 @@ def _uncontoured(patient: MatchedCase, structure: Structure) -> Iterator[tuple[s
             yield run, outline(end)
 
 
-def _continues_a_cord(structure: Structure) -> bool:
+def _organ_named(structure: Structure) -> str:
     known = recognise(structure.name)
-    return known is not None and known.organ in _CONTINUING_A_CORD and not known.is_prv
+    return known.organ if known and not known.is_prv else ""
 
 
 def unexplained_structures(patient: MatchedCase, others: Sequence[OtherResult]) -> Iterator[str]:
-    """An organ with a hard limit is absent, and a structure whose name says nothing gets more than that limit."""
+    """Names the unrecognised structures that get more than the hard limit of an organ that was not found."""
     unknown = [other for other in others if _is_unexplained(patient, other.structure)]
     unknown.sort(key=lambda other: -other.summary.hottest_known_gy)
     for missing in patient.missing:
@@ -112,7 +111,7 @@ def _is_unexplained(patient: MatchedCase, structure: Structure) -> bool:
 
 
 def unjudged_tolerances(patient: MatchedCase, others: Sequence[OtherResult], dose: Dose) -> Iterator[str]:
-    """Critical organs outside the protocol that could not be read, or that leave the dose grid near their tolerance."""
+    """Names the critical organs outside the protocol that are unreadable, or leave the grid near their tolerance."""
     for other in (other for other in others if other.rank == "unsafe"):
         for goal in (goal for goal in other.goals if goal.is_met is None):
             if _hottest_near(other, dose) > goal.rule.dose_gy(patient.prescription_gy) / 2:
@@ -132,7 +131,7 @@ def _hottest_near(other: OtherResult, dose: Dose) -> float:
 
 
 def dose_beyond_grid(patient: MatchedCase, dose: Dose) -> Iterator[str]:
-    """The body goes on beyond a face of the dose grid, on which the dose is still high."""
+    """Says where the body goes on beyond a face of the dose grid on which the dose is still high."""
     body_mm, grid = bounds_mm(patient.body), dose.grid
     in_body = patient.grid.window_around(grid.bounds_mm).take(patient.in_body, patient.grid.window)
     for axis in range(3):

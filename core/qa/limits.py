@@ -11,13 +11,14 @@ from .other_structures import OtherResult
 
 
 def limit_finding(patient: MatchedCase, structure: str, goal: GoalResult, dose: Dose) -> Finding:
-    """`structure` is the name that the finding is listed under; the limit may hold for a part of that."""
+    """Returns the finding for a broken limit, listed under `structure`, of which the limit may hold for a part."""
     location, where = _where(patient, goal, dose)
     text = f"{goal.structure} breaks its hard limit {goal.rule}{_achieved(goal)}.{where}"
     return Finding("unsafe", "hard_limit", structure, text, goal.excess_gy, location)
 
 
 def tolerance_findings(patient: MatchedCase, others: Sequence[OtherResult], dose: Dose) -> Iterator[Finding]:
+    """Yields a finding for each broken limit of the body, and each passed tolerance of another structure."""
     for other in others:
         for goal in (goal for goal in other.goals if goal.is_broken):
             if other.is_body:
@@ -26,14 +27,12 @@ def tolerance_findings(patient: MatchedCase, others: Sequence[OtherResult], dose
             location, where = _where(patient, goal, dose)
             subject = other.name if other.is_certain else f"If '{other.name}' is the {other.organ}, it"
             fractions = "1 fraction" if patient.fractions == 1 else f"{patient.fractions} fractions"
-            text = (
-                f"{subject} passes the tolerance for {fractions}, {goal.rule} ({goal.source}){_achieved(goal)}.{where}"
-            )
-            yield Finding(other.rank, "tolerance", other.name, text, goal.excess_gy, location)
+            text = f"{subject} passes the tolerance for {fractions}, {goal.rule} ({goal.source}){_achieved(goal)}."
+            yield Finding(other.rank, "tolerance", other.name, text + where, goal.excess_gy, location)
 
 
 def slips(patient: MatchedCase) -> Iterator[str]:
-    """A stored protocol may hold a limit that would be refused today, and that no dose can break."""
+    """Names a stored protocol's implausible hard limits, which would be refused today and which no dose can break."""
     for name, _, goal, is_hard, _ in goal_regions(patient):
         if is_hard and goal.slip:
             yield f"The hard limit of {name} {goal.slip}. Correct the protocol with: priorplan model amend"

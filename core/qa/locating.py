@@ -17,17 +17,16 @@ _MOST_NAMES = 3
 def locate(patient: MatchedCase, point_mm: Array) -> Location:
     """Describes the point (z, y, x), as in 'in Parotid_L, 12 mm left of PTV70'."""
     here = Voxelizer(Grid.of(point_mm, patient.grid.spacing_mm, (1, 1, 1)))
-    targets = [part for level in patient.levels for part in level.targets]
     organs = {organ.whole.region: organ.whole.name for organ in patient.organs}
     organs |= {s: s.name for s in patient.case.structures if s is not patient.body and recognise(s.name)}
-    in_targets = [part.name for part in targets if here.volume_cc(part.region) > 0]
+    in_targets = [part.name for part in patient.targets if here.volume_cc(part.region) > 0]
     names = [*in_targets[:1], *(name for region, name in organs.items() if here.volume_cc(region) > 0)][:_MOST_NAMES]
     if names:
         words = f"in {' and '.join(names)}"
     else:
         words = "in unspecified tissue" if here.volume_cc(patient.body) > 0 else "outside the body contour"
     if not in_targets:
-        offsets = {part.name: _offset_mm(patient, part.region, point_mm) for part in targets}
+        offsets = {part.name: _offset_mm(patient, part.region, point_mm) for part in patient.targets}
         name, offset_mm = min(offsets.items(), key=lambda item: float(np.linalg.norm(item[1])))
         axis = int(np.abs(offset_mm).argmax())
         side = SIDES[axis][int(offset_mm[axis] > 0)]
@@ -36,7 +35,7 @@ def locate(patient: MatchedCase, point_mm: Array) -> Location:
 
 
 def extreme_of(patient: MatchedCase, region: Region, dose: Dose, hottest: bool = True) -> Location | None:
-    """Where the region's hottest or coldest voxel lies. None if it has no voxel in the dose grid."""
+    """Returns where the region's hottest or coldest voxel lies, or None if it has no voxel in the dose grid."""
     voxels = patient.voxelizer.voxels(region)
     mostly_inside = voxels.cc >= voxels.cc.max(initial=0) / 2
     indices = voxels.indices[mostly_inside & dose.grid.covered(patient.grid).ravel()[voxels.indices]]
@@ -47,7 +46,7 @@ def extreme_of(patient: MatchedCase, region: Region, dose: Dose, hottest: bool =
 
 
 def on_patient_grid(patient: MatchedCase, dose: Dose) -> Array:
-    """The dose in Gy on the patient's grid, which extends the dose's own. It is zero beyond that."""
+    """Returns the dose in Gy, (z, y, x), on the patient's grid. It is zero beyond the dose's own grid."""
     return dose.grid.window_around(patient.grid.bounds_mm).take(dose.gy, dose.grid.window)
 
 

@@ -42,12 +42,13 @@ class OtherResult:
 
 
 def other_structures(patient: MatchedCase) -> list[Structure]:
-    """With the body, and with the contours that an organ is only made from."""
+    """Returns the structures without a predicted DVH, also the body and those that an organ is only made from."""
     own = {part.region for part in patient.parts}
     return [structure for structure in patient.case.structures if structure not in own]
 
 
 def other_result(patient: MatchedCase, structure: Structure, name: str, measure: FineMeasure) -> OtherResult:
+    """Returns the structure's dose, judged by the body's limits or the tolerances of the organ that it is named for."""
     if structure is patient.body:
         # A scan is often longer than the dose grid. `dose_beyond_grid` tells if that hides any high dose.
         box = Occupancy(Grid.filling(patient.dose_grid.bounds_mm, np.inf), np.ones((1, 1, 1)))
@@ -82,9 +83,8 @@ def _organs_to_hold(patient: MatchedCase, structure: Structure) -> list[str]:
         if replace(known, is_prv=False) in map(recognise, drawn):
             return []
     ruled_out = [recognise(each.slot) for each in patient.missing if each.is_ruled_out]
-    return [
-        organ for organ in organs_resembled(structure.name) if Recognised(organ, known and known.side) not in ruled_out
-    ]
+    side = known and known.side
+    return [organ for organ in organs_resembled(structure.name) if Recognised(organ, side) not in ruled_out]
 
 
 def _holds_the_peak(metric: Metric) -> bool:
@@ -93,7 +93,7 @@ def _holds_the_peak(metric: Metric) -> bool:
 
 
 def tolerances_beside_limits(patient: MatchedCase, organ: Organ) -> Iterator[Goal]:
-    """For a critical organ of the protocol whose maximum has no hard limit. A goal on the maximum may allow more."""
+    """Yields the tolerance of a critical organ without a limit on its maximum, or its own goal if that allows more."""
     known, gy = recognise(organ.slot), patient.prescription_gy
     if known is None or known.is_prv or any(_holds_the_peak(limit.rule.metric) for limit in organ.hard_limits):
         return

@@ -39,7 +39,7 @@ class _Ceiling:
 
 
 def hot_spots(patient: MatchedCase, dose: Dose) -> list[Finding]:
-    """One finding for each of the gravest spots, by the gravest ceiling that the spot passes."""
+    """Returns one finding for each of the gravest hot spots, by the gravest ceiling that the spot passes."""
     safety, gy = patient.protocol.safety_limits, on_patient_grid(patient, dose)
     top_gy, lowest_gy = patient.prescription_gy, patient.levels[-1].prescription_gy
     least_gy = min(min(safety.far_from_targets, 100) * top_gy, safety.lower_levels * lowest_gy) / 100
@@ -122,7 +122,7 @@ def _hot_spot(patient: MatchedCase, ceiling: _Ceiling, grid: Grid, gy: Array, sp
 
 
 def cold_spots(patient: MatchedCase, dose: Dose) -> Iterator[Finding]:
-    """The coldest spot of each dose level. The build-up within the protocol's margin of the skin does not count."""
+    """Yields the coldest spot of each dose level, apart from the build-up region under the skin."""
     safety, gy, grid = patient.protocol.safety_limits, on_patient_grid(patient, dose).ravel(), patient.grid
     covered = dose.grid.covered(grid).ravel()
     for level in patient.levels:
@@ -137,6 +137,7 @@ def cold_spots(patient: MatchedCase, dose: Dose) -> Iterator[Finding]:
 
 
 def below_build_up(patient: MatchedCase, region: Region) -> Region:
+    """Returns the part of the region that lies deeper than the protocol's skin margin."""
     return Intersection(region, expand(patient.body, -patient.protocol.targets.skin_margin))
 
 
@@ -182,7 +183,7 @@ def _holder(patient: MatchedCase, point_mm: tuple[float, ...]) -> str:
     """The name of the highest target that holds the point, or else an organ's, or else the body's."""
     cell = np.rint(np.subtract(point_mm, patient.grid.origin_mm) / patient.grid.spacing_mm).astype(int)
     index = np.ravel_multi_index(tuple(cell), patient.grid.shape)
-    parts = [part for level in patient.levels for part in level.targets] + [organ.whole for organ in patient.organs]
+    parts = patient.targets + [organ.whole for organ in patient.organs]
     return next((part.name for part in parts if index in patient.voxels(part).indices), patient.body.name)
 
 

@@ -40,7 +40,7 @@ def _table() -> dict[str, _Entry]:
 
 
 def tolerances_of(organ: str, protocol: ClinicalProtocol, fractions: int) -> list[Tolerance]:
-    """The protocol's own tolerances for the organ, by its TG-263 name, if it states any; otherwise the usual ones."""
+    """Returns the protocol's own tolerances for the organ, by its TG-263 name, or else the usual ones."""
     stated = protocol.safety.tolerances.get(organ)
     own = in_schedule(stated or (), protocol.schedule_for(fractions))
     if own or stated == ():
@@ -49,7 +49,7 @@ def tolerances_of(organ: str, protocol: ClinicalProtocol, fractions: int) -> lis
 
 
 def usual_tolerances(organ: str, fractions: int) -> list[Tolerance]:
-    """Up to 5 fractions, TG-101's maximum, interpolated for 2 and 4. Beyond that, the conventional tolerance.
+    """Returns TG-101's maximum for up to 5 fractions, interpolated for 2 and 4, and else the conventional tolerance.
 
     That is lowered to the same effect where the fractions exceed 2 Gy, but not below the maximum for 5 fractions.
     """
@@ -81,7 +81,7 @@ def _conventional(entry: _Entry, rule: Rule, fractions: int, rank: Rank) -> Tole
 
 
 def isoeffective_gy(eqd2_gy: float, fractions: int) -> float:
-    """The total dose D in n fractions for which D × (D / n + α/β) / (2 Gy + α/β) equals `eqd2_gy`."""
+    """Returns the total dose D in n fractions for which D × (D / n + α/β) / (2 Gy + α/β) equals `eqd2_gy`."""
     per_fraction = np.sqrt(_ALPHA_BETA_GY**2 / 4 + eqd2_gy * (2 + _ALPHA_BETA_GY) / fractions) - _ALPHA_BETA_GY / 2
     return float(fractions * per_fraction)
 

@@ -63,6 +63,5 @@ class ObjectiveEditor:
 
     def override(self, row: Row, **fields: float | None) -> None:
         assert self.forecast is not None
-        self.tuning = self.tuning.overriding(
-            row, replace(row.override, **fields), self.forecast.patient.prescription_gy
-        )
+        changed = replace(row.override, **fields)
+        self.tuning = self.tuning.overriding(row, changed, self.forecast.patient.prescription_gy)

@@ -20,7 +20,7 @@ from ...core.protocol.choices import Choices
 from ...core.qa.check import dvhs_of
 from ..installation.saved_corrections import recall, remember, stated_prescription
 from ..installation.site import Site, model_cards
-from .provenance import last_apply
+from .provenance import applied_card, applied_tuning, carried_over
 from .state import State
 
 BEFORE = "This plan, before optimizing"
@@ -44,9 +44,11 @@ class OpenPlan:
         case, (cards, self._unread) = system.read_case(), model_cards(models)
         self.state = State(system.name, case, tuple(cards))
         card, doubts = (cards[0], []) if models.is_file() and cards else propose(cards, case, self._given)
-        if last := last_apply(self.state, system.standing(()).applied_with):
-            self._take(last.card, [*(doubts if last.card is card else ()), last.notice], last.corrections)
-            self.update(tuning=last.tuning)
+        recorded = system.standing(()).applied_with
+        if last := applied_card(self.state, recorded):  # so that the plan is checked as it was made
+            corrections = Choices.model_validate(recorded["corrections"])
+            self._take(last, [*(doubts if last is card else ()), carried_over(corrections)], corrections)
+            self.update(tuning=applied_tuning(recorded))
         else:
             self._take(card, doubts, Choices())
 

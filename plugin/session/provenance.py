@@ -1,7 +1,7 @@
 """What an apply or a check records of how it came about, and what a later click takes up from that."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from ...core.base.errors import Notice
@@ -37,32 +37,23 @@ def about_apply(state: State, forecast: PlanProposal, tuning: Tuning) -> dict[st
     }
 
 
-@dataclass(frozen=True)
-class LastApply:
-    card: ModelCard
-    corrections: Choices
-    tuning: Tuning
-
-    @property
-    def notice(self) -> Notice:
-        own = self.corrections.model_dump()
-        carried = [f"{name} = {dose}" for name, dose in own["prescription"].items()]
-        carried += [f"{organ} = {', '.join(names)}" for organ, names in own["match"].items()]
-        carried += [f"{organ} not spared" for organ in own["not_spared"]]
-        carried += [f"{own['fractions']} fractions"] if own["fractions"] else []
-        text = "The model and the settings are those of the last Apply"
-        return Notice(f"{text}: {'; '.join(carried)}." if carried else f"{text}.", bool(carried))
-
-
-def last_apply(state: State, recorded: Mapping[str, Any]) -> LastApply | None:
-    """Returns the settings of the recorded Apply, or None if its model has gone or the prescription has changed."""
+def applied_card(state: State, recorded: Mapping[str, Any]) -> ModelCard | None:
+    """Returns the model of the recorded Apply, or None if it has gone or the prescription has changed."""
     if recorded.get("stated") != stated_prescription(state.case):
         return None
     cards = [card for card in state.cards if card.checksum == recorded["model"]["checksum"] and card.state != "retired"]
-    if not cards:
-        return None
-    card = max(cards, key=lambda card: card.state == "approved")
-    return LastApply(card, Choices.model_validate(recorded["corrections"]), applied_tuning(recorded))
+    return max(cards, key=lambda card: card.state == "approved", default=None)
+
+
+def carried_over(corrections: Choices) -> Notice:
+    """Returns the notice that lists the corrections that were taken from the last Apply."""
+    own = corrections.model_dump()
+    carried = [f"{name} = {dose}" for name, dose in own["prescription"].items()]
+    carried += [f"{organ} = {', '.join(names)}" for organ, names in own["match"].items()]
+    carried += [f"{organ} not spared" for organ in own["not_spared"]]
+    carried += [f"{own['fractions']} fractions"] if own["fractions"] else []
+    text = "The model and the settings are those of the last Apply"
+    return Notice(f"{text}: {'; '.join(carried)}." if carried else f"{text}.", bool(carried))
 
 
 def applied_tuning(recorded: Mapping[str, Any]) -> Tuning:

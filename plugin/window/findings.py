@@ -19,11 +19,11 @@ class CheckPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._verdict = Text("verdict", tone="info")
-        self._organs = Table(
-            "organs", ["Organ", "Mean (Gy)", "Predicted", "EUD (Gy)", "Predicted", "Avoidable", "Result"]
-        )
+        numbers = ["Mean (Gy)", "Predicted", "EUD (Gy)", "Predicted", "Avoidable"]
+        self._organs = Table("organs", ["Organ", *numbers, "Result"])
         self._goals = Table("goals", ["Structure", "Limit or goal", "Achieved", "Result"])
-        self._structures = Table("all structures", ["Structure", "Taken for", "cc", "Mean (Gy)", "Max (Gy)", "Finding"])
+        columns = ["Structure", "Taken for", "Volume (cc)", "Mean (Gy)", "Max (Gy)", "Finding"]
+        self._structures = Table("all structures", columns)
         tables = QTabWidget()
         tables.addTab(self._goals, "Limits and goals")
         tables.addTab(self._structures, "All structures")
@@ -35,9 +35,8 @@ class CheckPage(QWidget):
         self._goals.fill([_goal(goal) for goal in check.goals] if check else [])
         self._structures.fill([_structure(row) for row in check.structures] if check else [])
         if check is None:
-            self._verdict.say(
-                "Not checked. Check plan compares the plan's dose with the prediction and the limits.", "info"
-            )
+            text = "Not checked. Check plan compares the plan's dose with the prediction and the limits."
+            self._verdict.say(text, "info")
             return
         lines = [f"• {worded(line)}" for line in (*check.reasons, *check.remarks)]
         tone = "error" if check.is_unsafe else "caution" if check.reasons else "pass"

@@ -1,21 +1,19 @@
 """The window of RayStation's harvest script."""
 
-from pathlib import Path
-
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QPlainTextEdit
 
 from ...adapters.link.channel import Channel
-from ...core.base.errors import InputError
 from ..inputs.protocols import shipped_protocols
+from ..session.harvest_form import OWN_PROTOCOL, form_values
 from .frame import Frame
 from .widgets import Choice, Text, across, button, down, named
 
-_OWN, _CSV = "the library's own", "*.csv"
+_CSV = "*.csv"
 
 
 class HarvestWindow(Frame):
-    _progressed = Signal(int, int)
+    _progressed = Signal(object, int, int)
     _told = Signal(str)
 
     def __init__(self, channel: Channel) -> None:
@@ -24,7 +22,7 @@ class HarvestWindow(Frame):
         self._list, self._library = named(QLineEdit(), "list"), named(QLineEdit(), "library")
         self._protocol = Choice("protocol")
         self._protocol.setEditable(True)
-        self._protocol.offer([_OWN, *shipped_protocols()], 0)
+        self._protocol.offer([OWN_PROTOCOL, *shipped_protocols()], 0)
         self._log = named(QPlainTextEdit(readOnly=True), "log")
         self._start = button("Start", self._harvest)
         self._stop = button("Stop", lambda: setattr(self, "_is_stopped", True))
@@ -36,11 +34,10 @@ class HarvestWindow(Frame):
         form.addRow("Protocol, or its file", self._protocol)
         hint = "The list is a CSV file with the columns patient, case and plan. Nothing is changed in RayStation."
         buttons = across(self.bar, self.doing, None, self._stop, self._start)
-        self.setLayout(
-            down(Text("title", "Collect earlier plans"), Text("hint", hint), form, self.error, self._log, buttons)
-        )
+        title = Text("title", "Collect earlier plans")
+        self.setLayout(down(title, Text("hint", hint), form, self.error, self._log, buttons))
         self.resize(760, 480)
-        self._progressed.connect(lambda done, total: self.doing.setText(f"{done} of {total} plans"))
+        self._progressed.connect(lambda _, done, total: self.doing.setText(f"{done} of {total} plans"))
         self._told.connect(self._log.appendPlainText)
         self._enable()
 
@@ -49,27 +46,19 @@ class HarvestWindow(Frame):
         self._stop.setEnabled(self.is_busy)
 
     def _harvest(self) -> None:
-        # Windows puts quotation marks around a path that is copied from its file manager.
-        plans, root, protocol = (
-            text.strip().strip('"') for text in (self._list.text(), self._library.text(), self._protocol.currentText())
-        )
+        typed = self._list.text(), self._library.text(), self._protocol.currentText()
         self._is_stopped = False
 
-        def job() -> None:
+        def tell(line: object, text: str) -> None:
+            self._told.emit(f"{line}: {text}")
+
+        def job() -> None:  # with the heavy imports, so that the window is up sooner
             from ..commands.library_add import holdings, open_or_start
             from ..installation.harvest import harvest, read_list
 
-            if not (plans and root):
-                raise InputError("Choose the list and the library.")
-            listed, library = read_list(Path(plans)), open_or_start(Path(root), None if protocol == _OWN else protocol)
-            added = harvest(
-                self._channel,
-                library,
-                listed,
-                lambda _, done, total: self._progressed.emit(done, total),
-                lambda line, text: self._told.emit(f"{line}: {text}"),
-                lambda: self._is_stopped,
-            )
+            plans, root, protocol = form_values(*typed)
+            listed, library = read_list(plans), open_or_start(root, protocol)
+            added = harvest(self._channel, library, listed, self._progressed.emit, tell, lambda: self._is_stopped)
             stopped = "Stopped; Start goes on from here. " if self._is_stopped else ""
             self._told.emit(f"{stopped}{added} Passed over: {len(added.passed_over)}. {holdings(library)}")
 

@@ -28,7 +28,7 @@ class ObjectivesPage(QWidget):
         self._alpha.valueChanged.connect(lambda alpha: self._change(editor.set_alpha, alpha))
         self._sparing = Table("sparing", ["Spared organ", "Aimed-at mean", "Spare less  ↔  more"])
         self._sparing.itemChanged.connect(self._mark_spared)
-        self._table = Table("objectives", ["Structure", "Objective", "Dose (Gy)", "Weight", "Where the dose came from"])
+        self._table = Table("objectives", ["Structure", "Objective", "Dose (Gy)", "Weight", "Source"])
         self._table.itemChanged.connect(lambda item: self._change(self._edit, item), Qt.ConnectionType.DirectConnection)
         tables = QSplitter(Qt.Orientation.Vertical)
         tables.addWidget(self._sparing)

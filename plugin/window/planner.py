@@ -138,9 +138,8 @@ class Planner(QWidget):
             errors = sorted(each.mean_dose_error_gy for each in organs) or [0]
             off = f"organ means were {errors[0]:.1f} to {errors[-1]:.1f} Gy off"
             decided = str(model.decision or "a draft that nobody has approved")
-            self._validation.say(
-                f"{decided[0].upper()}{decided[1:]}. Cross-validated on {model.validation.plans} plans: {off}."
-            )
+            validated = f"Cross-validated on {model.validation.plans} plans: {off}."
+            self._validation.say(f"{decided[0].upper()}{decided[1:]}. {validated}")
 
     def _enable(self) -> None:
         state, is_idle = self._shown, not self._frame.is_busy

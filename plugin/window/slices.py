@@ -20,6 +20,7 @@ from ..session.state import State
 from .widgets import across, down, named
 
 _DIFFERENCE_SHARE = 0.2  # of the prescription, at the ends of the colour scale
+_LETTER_ROOM_MM = 25  # around the body
 _TARGET, _ORGAN, _SKIN = "#d0021b", "#1c1f23", "#7a828a"
 
 
@@ -71,16 +72,14 @@ class Slices(QWidget):
         most_gy = patient.prescription_gy * (_DIFFERENCE_SHARE if place == 2 else 1.1)
         scale = {"cmap": "RdBu_r", "vmin": -most_gy} if place == 2 else {"cmap": "YlGnBu", "vmin": 0}
         image = axes.imshow(gy[0], extent=(right, left, back, front), vmax=most_gy, **scale)  # pyright: ignore
-        body = bounds_mm(patient.body)
-        axes.set(xlim=(body[0, 2] - 10, body[1, 2] + 10), ylim=(body[1, 1] + 10, body[0, 1] - 10))
-        for letter, x, y in (("R", 0.02, 0.48), ("L", 0.95, 0.48), ("A", 0.49, 0.93), ("P", 0.49, 0.02)):
-            axes.text(x, y, letter, fontsize=9, color=_SKIN, transform=axes.transAxes)
-        if place:
+        body = bounds_mm(patient.body) + _LETTER_ROOM_MM * np.array([[-1], [1]])
+        axes.set(xlim=body[:, 2], ylim=body[::-1, 1])
+        for letter, x, y in (("R", 0.03, 0.5), ("L", 0.97, 0.5), ("A", 0.5, 0.96), ("P", 0.5, 0.035)):
+            axes.text(x, y, letter, fontsize=9, color=_SKIN, ha="center", va="center", transform=axes.transAxes)
+        if place or (self._state and self._state.planned is None):  # else the planned dose's scale serves both
             bar = figure.colorbar(image, axes.inset_axes((1.02, 0, 0.035, 1)), extend="both" if place == 2 else "max")
             bar.ax.set_title("Gy", fontsize=8)
             bar.ax.tick_params(labelsize=8)
-        elif self._state and self._state.planned is None:
-            figure.colorbar(image, axes.inset_axes((1.02, 0, 0.035, 1))).ax.set_title("Gy", fontsize=8)
         self.panes[title] = _Pane(axes, image, gy)
 
     def _scroll(self, event: Any) -> None:
@@ -92,7 +91,7 @@ class Slices(QWidget):
             z_mm = float(patient.dose_grid.centres_mm(0)[index])
             self._where.setText(f"z = {z_mm:.1f} mm")
             regions = [(patient.body, _SKIN), *((organ.whole.region, _ORGAN) for organ in patient.organs)]
-            regions += [(part.region, _TARGET) for level in patient.levels for part in level.targets]
+            regions += [(part.region, _TARGET) for part in patient.targets]
             drawn = [(line, colour) for region, colour in regions for line in _outlines(region, z_mm, patient)]
             lines, colours = [line for line, _ in drawn], [colour for _, colour in drawn]
             for pane in self.panes.values():

@@ -7,7 +7,6 @@ from typing import TypeVar
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtWidgets import (
-    QAbstractItemView,
     QBoxLayout,
     QComboBox,
     QLabel,
@@ -86,7 +85,7 @@ class Table(QTableWidget):
         self.setObjectName(name)
         self.setHorizontalHeaderLabels(header)
         self.setWordWrap(False)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
@@ -136,7 +135,8 @@ def button(text: str, action: Callable[[], object]) -> QPushButton:
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # with its stretch; None is a spring
 
 
-def _box(direction: QBoxLayout.Direction, parts: Iterable[Part]) -> QBoxLayout:
+def across(*parts: Part, direction: QBoxLayout.Direction = QBoxLayout.Direction.LeftToRight) -> QBoxLayout:
+    """Lays the parts out in a row."""
     box = QBoxLayout(direction)
     for part in parts:
         item, stretch = part if isinstance(part, tuple) else (part, 0)
@@ -149,12 +149,9 @@ def _box(direction: QBoxLayout.Direction, parts: Iterable[Part]) -> QBoxLayout:
     return box
 
 
-def across(*parts: Part) -> QBoxLayout:
-    return _box(QBoxLayout.Direction.LeftToRight, parts)
-
-
 def down(*parts: Part) -> QBoxLayout:
-    return _box(QBoxLayout.Direction.TopToBottom, parts)
+    """Lays the parts out in a column."""
+    return across(*parts, direction=QBoxLayout.Direction.TopToBottom)
 
 
 def holding(layout: QLayout) -> QWidget:
