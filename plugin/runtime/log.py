@@ -15,6 +15,8 @@ from traceback import walk_tb
 
 LOG = logging.getLogger("priorplan")
 LOG.addHandler(logging.NullHandler())
+# The adapters warn the user of folders by name. That goes to standard error, and must not reach the log.
+LOG.getChild("adapters").propagate = False
 
 _MOST_BYTES = 500_000
 _LIBRARIES = ("numpy", "scipy", "numba", "lightgbm", "pydicom", "pydantic", "matplotlib", "PySide6")

@@ -37,8 +37,9 @@ def test_options_and_warnings_are_those_of_the_commands(case, model_path, tmp_pa
     choices = api.Choices(prescription={"PTV_7800": "60 Gy"}, fractions=20)
     with editing(case / "RP.dcm") as plan:
         plan.FractionGroupSequence[0].NumberOfFractionsPlanned = 20
-    with pytest.raises(api.InputError, match="any.regime"):
+    with pytest.raises(api.InputError, match="may not hold, any_regime=True") as refused:
         api.predict(case, model_path, tmp_path / "out", choices=choices)
+    assert [remedy.kind for remedy in refused.value.remedies] == ["regime"]
     found = api.predict(case, model_path, tmp_path / "out", export=True, any_regime=True, choices=choices)
     assert found.warnings == (*found.prediction["warnings"], "Only an approved model gives an Eclipse template.")
     assert len(found.warnings) > 1 and found.report.with_name("objective-sheet.html").is_file()

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from running import read, run
+from running import read, run, run_apart
 
 from priorplan.adapters.dicom.sources import find_cases
 from priorplan.plugin import api
@@ -98,7 +98,7 @@ def test_every_case_gets_a_name_of_its_own_that_can_be_stored(case, tmp_path):
     assert len(set(found)) == len(names)
 
 
-def test_a_folder_without_a_case_is_told_and_our_results_are_not(case, tmp_path, model_path, caplog):
+def test_a_folder_without_a_case_is_told_and_our_results_are_not(case, tmp_path, model_path):
     shutil.copytree(case, tmp_path / "second")
     (tmp_path / "packed").mkdir()
     (tmp_path / "packed/export.zip").touch()
@@ -107,4 +107,5 @@ def test_a_folder_without_a_case_is_told_and_our_results_are_not(case, tmp_path,
     shutil.copytree(case, tmp_path / "out/case/put-here")
     assert (tmp_path / "out/case/earlier/2/dose.dcm").is_file()
     assert {source.name for source in find_cases([tmp_path])} == {"case", "second", "put-here"}
-    assert caplog.messages == ["No DICOM structure set, plan or dose, and so no case, is in: 'packed'."]
+    told = run_apart("dvh", tmp_path).err.splitlines()
+    assert told[:-1] == ["No DICOM structure set, plan or dose, and so no case, is in: 'packed'."]

@@ -100,7 +100,7 @@ def test_a_second_run_opens_only_the_cases_that_are_new_or_changed(demo, tmp_pat
 
 def test_it_holds_pseudonyms_and_still_finds_a_source_that_has_moved(library, demo, cohort):
     content = b"".join(all_bytes(library).values()) + b"".join(map(bytes, library.rglob("*.npz")))
-    content += json.dumps([store.packing.unpack(path) for path in library.rglob("*.npz")], default=str).encode()
+    content += json.dumps([store.serialization.unpack(path) for path in library.rglob("*.npz")], default=str).encode()
     dataset = pydicom.dcmread(cohort / "phantom-05/RP.dcm")
     for secret in ("phantom", "Synthetic", str(demo), dataset.SOPInstanceUID, dataset.FrameOfReferenceUID):
         assert secret.encode() not in content

@@ -21,10 +21,10 @@ sys.addaudithook(refuse)"""
 def test_every_loop_loads_and_runs_and_a_plot_is_drawn(tmp_path):
     work = """
 import numpy as np
-from priorplan.core import distance
-from priorplan.core.methods import gru_network
+from priorplan.core.geometry import distance
+from priorplan.core.methods.published import gru_network
 from priorplan.core.methods.voxel_trees import method
-from priorplan.core.planning import kernels
+from priorplan.core.dose_engine import kernels
 from priorplan.plugin.reports import plots
 print(distance.distance_to(np.array([True, False]), [2.0]), distance._sweep.stats.cache_path)
 print(plots.svg(plots.mean_dvhs([plots.VOLUME_PERCENT] * 2))[:4])"""

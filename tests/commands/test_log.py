@@ -36,8 +36,11 @@ def identifiers_in(case):
 def test_failures_in_workers_are_logged_without_identifiers(case, model_path, log, tmp_path):
     cases = [shutil.copytree(case, tmp_path / "cohort" / f"{PATIENT} {number}") for number in (1, 2)]
     (cases[1] / "RD.dcm").unlink()
-    result = run_apart("check", *cases, "--model", model_path, "-o", tmp_path / "out", before=CRASH)
+    (tmp_path / "cohort" / f"{PATIENT} packed").mkdir()
+    (tmp_path / "cohort" / f"{PATIENT} packed/export.zip").touch()
+    result = run_apart("check", tmp_path / "cohort", "--model", model_path, "-o", tmp_path / "out", before=CRASH)
     assert result.status == 2 and f"KeyError: '{PATIENT} 1'" in result.err and str(log) in result.err
+    assert f"no case, is in: '{PATIENT} packed'" in result.err
     assert run("predict", cases[0], "--model", model_path, "-o", tmp_path / "out", "--match=Rectum=Rektum").is_refusal()
     assert run("library", "add", tmp_path / PATIENT, *cases, "--protocol", "prostate").is_refusal(PATIENT)
     text = log.read_text()
