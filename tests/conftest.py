@@ -128,7 +128,7 @@ def esapi(tmp_path_factory):
 def relayed_site(tmp_path_factory, esapi, approved_path):
     folder = tmp_path_factory.mktemp("site") / "Klinik für Strahlentherapie"
     folder.mkdir()
-    site = linking.install(folder, linking.script(folder / "the engine", linking.RELAY), esapi)
+    site = linking.install(folder, linking.relay(folder / "the engine"), esapi)
     shutil.copy(approved_path, site.models)
     return site
 

@@ -22,36 +22,16 @@ from priorplan.core.library.store import Library
 from priorplan.plugin.window import frame
 from priorplan.plugin.window.harvesting import HarvestWindow
 
-# Stands in for the planner's hand: the real engine, which presses Apply once its window is filled.
-DRIVER = """
-import os, runpy, sys
-os.environ["QT_QPA_PLATFORM"] = "offscreen"
-sys.path.insert(0, {tests!r})
-from priorplan.plugin.window import frame, opening
-fill = opening.PlannerWindow._fill
-
-def fill_and_press(window):
-    from clicking import Hands
-    fill(window)
-    print("a stray print"), os.write(1, b"and a library's")
-    hands = Hands(window)
-    hands.press("Apply")
-    open(os.environ["TEST_SAW"], "w").write(hands.text("told") + os.environ["NUMBA_CACHE_DIR"])
-    window.close()
-
-opening.PlannerWindow._fill = fill_and_press
-sys.argv = sys.argv[3:]
-runpy.run_module(sys.argv[0], run_name="__main__")
-"""
+PRESS_APPLY = """
+hands.press("Apply")
+Path(os.environ["TEST_SAW"]).write_text(hands.text("told") + os.environ["NUMBA_CACHE_DIR"])"""
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory, esapi, approved_path):
     """By the command, for both systems, in a folder with spaces and an apostrophe."""
     root = tmp_path_factory.mktemp("St. Mary's Röntgen")
-    (root / "driver.py").write_text(DRIVER.format(tests=str(ROOT / "tests/support")))
-    engine = f'#!/bin/sh\ncase "$3" in *button) exec "{sys.executable}" -I "{root}/driver.py" "$@";; esac\n'
-    python = linking.script(root / "the python", f'{engine}exec "{sys.executable}" "$@"\n')
+    python = linking.engine_with_hands(root / "the engine", PRESS_APPLY)
     first = run("install", "raystation", root / "site", "--python", python, "--records", root / "the records")
     assert first.status == 0 and "priorplan_button.py" in first.out, first.err
     if esapi:
@@ -251,7 +231,7 @@ from priorplan.core import workflow
 from priorplan.core.base.errors import InputError
 from priorplan.core.models.model_file import load_model
 from priorplan.core.protocol.choices import Choices
-from priorplan.plugin.clinic.site import Site
+from priorplan.plugin.installation.site import Site
 site = Site.open(Path(os.environ["PRIORPLAN_SITE"]))
 with eclipse_database(site.folder / "priorplan.esapi.dll", site.esapi, may_write=True) as channel:
     from System.Globalization import CultureInfo

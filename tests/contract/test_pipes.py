@@ -160,20 +160,26 @@ def test_the_engine_sends_no_write_after_a_damaged_reply(clinic_of, approved):
             LinkedSystem(pipes, clinic.site.records).read_case()
 
 
+TELLS_ITS_ENVIRONMENT = """
+for name, value in os.environ.items():
+    if name.startswith(("PYTHON", "QT_", "PRIORPLAN_SITE")):
+        os.write(2, f"{name}={value} ".encode())"""
+
+
 @both
 @pytest.mark.parametrize(
     ("engine", "said"),
     [
-        ('echo "No module named priorplan" >&2; exit 1', "Nothing was written.\nNo module named priorplan"),
-        ('echo "a stray line from a start-up script"', "garbled"),
-        ("kill -9 $$", "the other side has ended"),
-        ('env | grep -E "^(PYTHON|QT_|PRIORPLAN_SITE)" >&2; echo "$1 $2" >&2', "written.\nPRIORPLAN_SITE="),
+        ('os.write(2, b"No module named priorplan")', "Nothing was written.\nNo module named priorplan"),
+        ('os.write(1, b"a stray line from a start-up script")', "garbled"),
+        ("os.kill(os.getpid(), 9)", "the other side has ended"),
+        (TELLS_ITS_ENVIRONMENT, "written.\nPRIORPLAN_SITE="),
         (None, "cannot be started"),
     ],
     ids=["missing", "stray", "killed", "isolated", "absent"],
 )
 def test_the_planner_is_told_why_the_engine_failed(kind, engine, said, clinic_of, esapi, tmp_path):
-    python = linking.script(tmp_path / "python", f"#!/bin/sh\n{engine}\n") if engine else tmp_path / "absent"
+    python = linking.engine(tmp_path / "engine", f"import os\n{engine}\nos._exit(1)") if engine else tmp_path / "absent"
     clinic = clinic_of(kind)
     site = linking.install(tmp_path / "site", python, esapi if clinic.is_eclipse else None)
     clinic.tps.click(linking.button_of(kind, site), env={"PYTHONHOME": "/vendor", "QT_PLUGIN_PATH": "/vendor"})

@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import site as site_folders
+import socket
 import sys
+import sysconfig
+import venv
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import mkdtemp
 
 import pytest
 from doubles.scenario import write_scenario
@@ -20,18 +23,30 @@ from priorplan.plugin.installation.install import install_eclipse, install_rayst
 
 KINDS = ("raystation-11B", "raystation-2025", "raystation-py38", "eclipse-Gy", "eclipse-cGy-de")
 BOTH = ("raystation-11B", "eclipse-cGy-de")
-RELAY = """#!/bin/sh
-exec 3<&0
-cat <&3 >"$TEST_PIPES/replies" 2>/dev/null &
-exec cat "$TEST_PIPES/requests"
-"""
+SUPPORT = Path(__file__).resolve().parent
 _FORECASTS = {}
 
 
-def script(path, text):
-    path.write_text(text)
-    path.chmod(0o755)
-    return path
+def engine(folder, code, has_priorplan=False):
+    """Makes a Python that runs `code` first whenever it is started as a button's engine, and returns its path."""
+    venv.create(folder, symlinks=os.name != "nt")
+    places = sysconfig.get_paths("venv", {"base": folder, "platbase": folder})
+    lines = [f"import site; site.addsitedir({path!a})" for path in site_folders.getsitepackages() if has_priorplan]
+    lines.append("import sys; 'priorplan.plugin.button' in sys.orig_argv and __import__('stand_in')")
+    Path(places["purelib"], "stand_in.pth").write_text("\n".join(lines), encoding="ascii")
+    Path(places["purelib"], "stand_in.py").write_text(code, encoding="utf-8")
+    return Path(places["scripts"], "python.exe" if os.name == "nt" else "python")
+
+
+def relay(folder):
+    """Makes an engine that passes the shell's pipes on to `Clinic.raw_pipes`."""
+    return engine(folder, (SUPPORT / "relay.py").read_text(encoding="utf-8"))
+
+
+def engine_with_hands(folder, steps):
+    """Makes the real engine, whose window is worked by the code `steps` once it is filled, and then closed."""
+    code = f"import sys; sys.path.append({str(SUPPORT)!r}); import at_the_window; at_the_window.work({steps!r})"
+    return engine(folder, code, has_priorplan=True)
 
 
 def python_38():
@@ -76,11 +91,12 @@ class Clinic:
 
     def raw_pipes(self, button=None):
         """Replies and requests."""
-        folder = Path(mkdtemp(dir=self.folder))
-        for name in ("replies", "requests"):
-            os.mkfifo(folder / name)
-        self.tps.click(button or button_of(self.kind, self.site), env={"TEST_PIPES": str(folder)})
-        return (folder / "replies").open("rb"), (folder / "requests").open("wb")
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            server.settimeout(60)
+            self.tps.click(button or button_of(self.kind, self.site), env={"TEST_PORT": server.getsockname()[1]})
+            with server.accept()[0] as replies, server.accept()[0] as requests:
+                requests.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                return replies.makefile("rb"), requests.makefile("wb")
 
     @contextmanager
     def pipes(self, button=None):

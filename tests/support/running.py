@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+import sysconfig
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,13 @@ def run_apart(*arguments, before="", **options):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def run_installed(*arguments):
+    """Through the command that pip has written, with its output in the system's own encoding."""
+    command = [Path(sysconfig.get_path("scripts"), "priorplan"), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=400)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
 def metrics(*paths, asked=("Mean[Gy]",), options=()):
     """Each structure's volume and metrics, from the dvh command."""
     structures = run("dvh", *paths, "--json", *(f"--metric={text}" for text in asked), *options).json["structures"]
@@ -60,7 +68,7 @@ def metrics(*paths, asked=("Mean[Gy]",), options=()):
 
 
 def read(path):
-    return json.loads(path.read_text())
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def killed_at(function, call):

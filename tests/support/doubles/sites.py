@@ -3,8 +3,7 @@
 import contextlib
 import json
 import os
-import select
-import signal
+import queue
 import subprocess
 import sys
 import tempfile
@@ -12,38 +11,42 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
+
 HERE = Path(__file__).resolve().parent
 API, TYPES, HOST = "VMS.TPS.Common.Model.API.dll", "VMS.TPS.Common.Model.Types.dll", "EclipseHost.exe"
 REPLY_TIMEOUT_S = 60
 
 
-class _Site:
-    """Requests and replies are lines of JSON on two pipes that scripts know nothing of."""
+def family(pid):
+    """Returns a process and all its descendants, or nothing if it has ended."""
+    try:
+        return [process := psutil.Process(pid), *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
 
-    def __init__(self, command):
-        self._command = command
+
+class _Site:
+    """Requests and replies are lines of JSON on the double's standard pipes, which it hides from scripts."""
+
+    def __init__(self, command, environment=()):
+        self._command, self._environment = command, dict(environment)
         self._lock = threading.Lock()
 
     def __enter__(self):
-        self._folder = tempfile.TemporaryDirectory(prefix="site-")
+        self._folder = tempfile.TemporaryDirectory(prefix="site-", ignore_cleanup_errors=True)
         self._log = Path(self._folder.name) / "output.txt"
-        theirs_in, ours_out = os.pipe()
-        ours_in, theirs_out = os.pipe()
-        self._requests, self._replies = os.fdopen(ours_out, "wb", buffering=0), os.fdopen(ours_in, "rb")
-        try:
-            with self._log.open("ab") as log:
-                self._process = subprocess.Popen(
-                    [*map(str, self._command), str(theirs_in), str(theirs_out)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    cwd=self._folder.name,
-                    pass_fds=(theirs_in, theirs_out),
-                    start_new_session=True,
-                )
-        finally:
-            os.close(theirs_in)
-            os.close(theirs_out)
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd=self._folder.name,
+                env=os.environ | self._environment,
+            )
+        self._replies = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
         try:
             self._ask("wait", seconds=0)
         except BaseException:
@@ -52,21 +55,29 @@ class _Site:
         return self
 
     def __exit__(self, *_):
-        # The whole group, since a script that is still blocked may have children.
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        # A script that is still blocked may have children.
+        for process in family(self._process.pid):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         self._process.wait()
-        self._requests.close()
-        self._replies.close()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
         print(self.output(), end="")  # pytest shows this when a test fails
         self._folder.cleanup()
 
+    def _listen(self):
+        """On a thread, since Windows cannot wait for a pipe with a time limit."""
+        with self._process.stdout as lines:
+            for line in lines:
+                self._replies.put(line)
+        self._replies.put(b"")
+
     def _ask(self, request, **arguments):
-        with self._lock:
-            with contextlib.suppress(BrokenPipeError):
-                self._requests.write(json.dumps({"request": request, **arguments}).encode() + b"\n")
-            ready = select.select([self._replies], [], [], REPLY_TIMEOUT_S)[0]
-            line = self._replies.readline() if ready else b""
+        line = b""
+        with self._lock, contextlib.suppress(OSError, queue.Empty):
+            self._process.stdin.write(json.dumps({"request": request, **arguments}).encode() + b"\n")
+            self._process.stdin.flush()
+            line = self._replies.get(timeout=REPLY_TIMEOUT_S)
         if not line:
             raise RuntimeError(f"The double did not answer {request!r}:\n{self.output()}")
         reply = json.loads(line)
@@ -138,9 +149,9 @@ class Eclipse(_Site):
     """Eclipse, as it was built. A plug-in stays loaded, with its static fields, until the site is closed."""
 
     def __init__(self, scenario, built, locale=None):
-        environment = ["env", f"LC_ALL={locale}", f"LANG={locale}"] if locale else []
+        environment = {"LC_ALL": locale, "LANG": locale} if locale else {}
         culture = locale.split(".")[0].replace("_", "-") if locale else "en-US"
-        super().__init__([*environment, "mono", Path(built).resolve() / HOST, Path(scenario).resolve(), culture])
+        super().__init__(["mono", Path(built).resolve() / HOST, Path(scenario).resolve(), culture], environment)
 
 
 def build_eclipse(folder, version="15.6"):

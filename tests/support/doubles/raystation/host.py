@@ -119,7 +119,19 @@ class Host:
         self.idle.set()
 
 
-def main(folder, version, requests, replies):
+def private_pipes():
+    """Returns the standard pipes. Scripts then read nothing, and print to standard error."""
+    pipes = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return pipes
+
+
+def main(folder, version):
+    channel = private_pipes()
     gc.disable()
     host = Host(Site(Path(folder), version))
     host.scripts = os.getcwd()
@@ -127,9 +139,6 @@ def main(folder, version, requests, replies):
     gc.freeze()
     gc.enable()
     os.environ["RAYSTATION_PID"] = str(os.getpid())
-    for descriptor in (requests, replies):
-        os.set_inheritable(int(descriptor), False)
-    channel = os.fdopen(int(requests)), os.fdopen(int(replies), "w")
     threading.Thread(target=host.serve, args=channel, daemon=True).start()
     while True:
         host.run(host.clicks.get())

@@ -17,16 +17,17 @@ static class Host
     static Planner planner;
     static volatile string exception;
 
-    /// <summary>Takes the scenario's folder, a culture, and the descriptors for requests and replies.</summary>
+    /// <summary>Takes the scenario's folder and a culture. Requests and replies use the standard pipes.</summary>
     [STAThread]
     static void Main(string[] arguments)
     {
+        Console.SetOut(Console.Error);
         var culture = new CultureInfo(arguments[1]);
         CultureInfo.DefaultThreadCurrentCulture = CultureInfo.DefaultThreadCurrentUICulture = culture;
         Thread.CurrentThread.CurrentCulture = Thread.CurrentThread.CurrentUICulture = culture;
         Site.Load(arguments[0]);
         planner = new Planner();
-        new Thread(() => Serve("/dev/fd/" + arguments[2], "/dev/fd/" + arguments[3])).Start();
+        new Thread(Serve).Start();
         foreach (string path in clicks.GetConsumingEnumerable())
         {
             try
@@ -57,12 +58,11 @@ static class Host
         execute.Invoke(Activator.CreateInstance(script), new object[] { new ScriptContext(opened) });
     }
 
-    static void Serve(string requestPath, string replyPath)
+    static void Serve()
     {
         Thread.CurrentThread.CurrentCulture = CultureInfo.InvariantCulture;
-        var requests =
-            new StreamReader(new FileStream(requestPath, FileMode.Open, FileAccess.Read, FileShare.ReadWrite));
-        var replies = new StreamWriter(new FileStream(replyPath, FileMode.Open, FileAccess.Write, FileShare.ReadWrite));
+        var requests = new StreamReader(Console.OpenStandardInput());
+        var replies = new StreamWriter(Console.OpenStandardOutput());
         var json = new JavaScriptSerializer();
         for (string line; (line = requests.ReadLine()) != null; replies.Flush())
         {
