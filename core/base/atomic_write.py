@@ -2,15 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from time import monotonic, sleep
 from uuid import uuid4
 
 from .errors import InputError
 
 EARLIER = "earlier"
 _LOCK, _WAIT_S = ".priorplan.lock", 120
+_READER_WAIT_S = 10
+_IN_USE = (5, 32)  # Windows' "access denied" and "sharing violation"
 
 
 @contextmanager
@@ -39,8 +42,30 @@ def staging_for(target: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
+def _rename(rename: Callable[[Path, Path], None], source: Path, target: Path) -> None:
+    """Renames a file. Windows refuses while a viewer or a virus scanner has either file open, so this waits."""
+    deadline = monotonic() + _READER_WAIT_S
+    while True:
+        try:
+            return rename(source, target)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if monotonic() > deadline:
+                cause = "It is open in another program, or write-protected. Close it, and try again."
+                raise InputError(f"{target} cannot be replaced. {cause}") from error
+        sleep(0.05)
+
+
+def _wait_for_readers(folder: Path, names: Iterable[str]) -> None:
+    """Waits until no program has any of the files open, so that a set of files is not replaced in part."""
+    for path in (folder / name for name in names if os.name == "nt"):
+        with writing(path), suppress(FileNotFoundError):
+            _rename(os.rename, real_path(path), real_path(path))  # changes nothing, but is refused likewise
+
+
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Puts no file in place before all are on disk. A link is written through, and a file keeps its permissions."""
+    """Writes files, none before all are on disk. A link is written through, and a file keeps its permissions."""
     with ExitStack() as stack:
         drafts = {name: stack.enter_context(staging_for(folder / name)) / name for name in files}
         for name, draft in drafts.items():
@@ -48,12 +73,14 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
                 file.write(files[name])
                 file.flush()
                 os.fsync(file.fileno())
+        if len(files) > 1:
+            _wait_for_readers(folder, files)
         for name, draft in drafts.items():
             with writing(folder / name):
                 target = real_path(folder / name)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 _copy_permissions(target, draft)
-                draft.replace(target)
+                _rename(os.replace, draft, target)
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
@@ -120,6 +147,7 @@ def keep_earlier(folder: Path, files: Mapping[str, bytes]) -> None:
 
     The caller holds the folder's lock.
     """
+    _wait_for_readers(folder, files)
     place = folder / EARLIER
     if os.path.lexists(place):
         taken = [int(path.name) for path in place.glob("*") if path.name.isdecimal()]
