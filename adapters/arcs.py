@@ -19,7 +19,7 @@ class ControlPoint:
 def beams_of(
     points: Sequence[ControlPoint], isocentre_mm: tuple[float, ...], position: Position, source_distance_mm: float
 ) -> Iterator[Beam]:
-    """A fixed beam, or each stretch of an arc over which the beam is on."""
+    """Yields a fixed beam, or each stretch of an arc over which the beam is on."""
     if points[0].gantry_deg is None:
         raise ValueError("a beam has no gantry angle")
     stretches: list[tuple[float, float, float]] = []  # couch, and first and last gantry angle, unwrapped

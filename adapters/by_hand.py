@@ -11,7 +11,7 @@ from .link.helpers import shortened
 
 
 def names_in_plan(objectives: Sequence[Objective], case: Case) -> dict[str, str]:
-    """A helper gets TG-263's leading z, in a length that Eclipse takes."""
+    """Returns each structure's name in the plan. A helper gets TG-263's leading z, in a length that Eclipse takes."""
     taken = {name.casefold() for name in (*(each.name for each in case.structures), *dict(case.passed_over))}
     names = {item.structure: item.structure for item in objectives}
     for label in derived(objectives):

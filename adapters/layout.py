@@ -25,7 +25,7 @@ class Layout:
 
     @classmethod
     def of(cls, origin_xyz: Array, directions_xyz: Array, offsets_mm: Sequence[Array]) -> Self:
-        """A direction and offsets for each stored axis, the slowest first."""
+        """Makes the layout from a direction and the offsets of each stored axis, the slowest first."""
         stored = [int(np.abs(directions_xyz[:, xyz]).argmax()) for xyz in (2, 1, 0)]
         if not np.allclose(np.sort(np.abs(directions_xyz)), [0, 0, 1], atol=1e-4) or len(set(stored)) < 3:
             raise InputError("the dose grid is tilted against the patient axes. Export it on an axial grid.")
@@ -58,7 +58,7 @@ def refuse_too_large(shape: Sequence[int]) -> None:
 
 
 def _even_step(positions_mm: Array) -> float:
-    """The planes' own step. For uneven planes, one that meets them all or, failing that, a quarter of the finest."""
+    """Returns the planes' step. For uneven planes, it meets them all or else is a quarter of the finest."""
     offsets, finest = positions_mm - positions_mm[0], np.diff(positions_mm).min()
     if not finest > EVEN_MM:
         raise ValueError("two of its planes lie at one position")

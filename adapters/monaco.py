@@ -20,7 +20,7 @@ class CostFunction:
 
 
 def cost_function(objective: Objective, aimed_at: Dvh | None, is_target: bool) -> CostFunction:
-    """`aimed_at` is the predicted DVH times alpha, if the objective stems from one."""
+    """Translates an objective for Monaco. `aimed_at` is the predicted DVH times alpha, if the objective has one."""
     cgy, percent = round(100 * objective.level_gy, 1), objective.volume_percent
     if falloff := objective.falloff:
         remark = f"shrink margin {falloff.distance_mm / 10:g} cm from the targets"

@@ -16,7 +16,7 @@ def role_of(dicom_type: str) -> Role:
 
 
 def axial_outlines(polygons_xyz: list[Array], name: str) -> list[Outline] | None:
-    """None if they are not axial."""
+    """Returns (n, 3) polygons as outlines, each a z and its (y, x) points, or None if one of them is not axial."""
     outlines = []
     for points in polygons_xyz:
         if not np.isfinite(points).all():

@@ -25,7 +25,7 @@ namespace Priorplan
 
 
 def find_esapi(named: Path | None) -> Path:
-    """A plug-in suits one version of Eclipse, so among several none is chosen."""
+    """Returns the folder of Varian's assemblies. A plug-in suits one version, so among several none is chosen."""
     drives = [Path(f"{drive}:/Program Files (x86)/Varian/RTM") for drive in "CD"]
     found = [named] if named else [folder for drive in drives for folder in drive.glob("*/esapi/API")]
     usable = [folder.absolute() for folder in found if all((folder / name).is_file() for name in ASSEMBLIES)]

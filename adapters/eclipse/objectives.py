@@ -17,7 +17,7 @@ _POINTS = {
 
 
 def priorities(objectives: Sequence[Objective]) -> list[int]:
-    """Ten times the root of the weight, which is the range that planners use, or less for all where one would not fit.
+    """Returns Eclipse's priorities: 10 x sqrt(weight), so 100 for a weight of 100, or less for all if one tops 500.
 
     A constraint gets twice the highest.
     """

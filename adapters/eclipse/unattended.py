@@ -25,7 +25,7 @@ class _InProcess(Channel):
 
 @contextmanager
 def eclipse_database(plugin: Path, esapi: Path, may_write: bool = False) -> Iterator[Channel]:
-    """Once in a process, and on one thread. Only a research system lets it write, and nothing is ever saved."""
+    """Opens Eclipse's database, once in a process and on one thread. Only a research system lets it write."""
     try:
         if sys.platform == "win32":
             import ctypes

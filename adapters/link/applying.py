@@ -23,7 +23,7 @@ _UNTOUCHED = 1e-4  # of its volume: a helper that differs by more has been edite
 
 @dataclass(frozen=True)
 class Application:
-    """`helpers` are the derived regions, by their names in the plan."""
+    """The edit of one Apply. `helpers` are the derived regions, by their names in the plan."""
 
     edit: Edit
     helpers: dict[str, Helper]
@@ -31,7 +31,7 @@ class Application:
 
 
 def competitors(objectives: Sequence[Objective], state: Objectives, journal: Journal) -> list[Competitor]:
-    """On a structure that ours are about, on one named after it, or on a helper of ours."""
+    """Returns the planner's objectives on a structure that ours are about, on one named after it, or on our helpers."""
     about = {structure.name for item in objectives for structure in sources(item.region, with_cuts=False)}
     named = [name for name in about if len(compact(name)) > 2]
     ours, has_falloff = journal.ours(state.objectives), any(item.falloff for item in objectives)
@@ -104,7 +104,7 @@ def _take(name: str, taken: set[str]) -> bool:
 def _helpers(
     objectives: Sequence[Objective], state: Objectives, journal: Journal, digests: Mapping[str, str], taken: set[str]
 ) -> tuple[dict[str, str], dict[str, Helper]]:
-    """Other plans may use a helper, so one is never changed: it is used as it was made, or another is made."""
+    """Names a helper for each derived region. One is reused only as it was made, since other plans may use it."""
     as_made, names, helpers = journal.helpers(), {}, {}
     needed = {item.structure for item in objectives if item.is_hard_limit}
     needed |= set([item.structure for item in objectives if item.asks_for_dose][:1])

@@ -31,7 +31,7 @@ def with_beams(case: Case, plan: Plan) -> Case:
 
 
 def _treating(beams: Sequence[StatedBeam]) -> Sequence[StatedBeam]:
-    """A dose need not come with monitor units. Then the modulated beams treat, or else all."""
+    """Returns the beams that treat. If none has monitor units, they are the modulated ones, or else all."""
     with_units = [beam for beam in beams if not _is_for_set_up(beam)]
     return with_units or [beam for beam in beams if beam.is_modulated] or beams
 

@@ -46,13 +46,13 @@ class Channel(ABC):
         return message, array
 
     def lose(self, cause: object) -> LinkLost:
-        """After one bad message, nothing more is sent."""
+        """Marks the link as lost, so that nothing more is sent, and returns the error to raise."""
         self.lost = LinkLost(cause)
         return self.lost
 
 
 class Pipes(Channel):
-    """A thread listens all the time, so that `is_abandoned` tells if the shell ended while nothing was asked."""
+    """The link over two pipes. A thread listens all the time, so `is_abandoned` tells if an idle shell ended."""
 
     def __init__(self, replies: BufferedReader, requests: IO[bytes]) -> None:
         self._requests, self._ahead, self._awaited = requests, deque[bytes](), 0
@@ -71,7 +71,7 @@ class Pipes(Channel):
         return pipes
 
     def send_ahead(self, *requests: str) -> None:
-        """Their replies are kept for when they are asked for, in this order."""
+        """Sends requests early. Their replies are kept for when they are asked for, in this order."""
         with suppress(frames.BrokenLink):
             for frame in (frames.encode({"request": request}) for request in requests):
                 self._send(frame)
@@ -108,7 +108,7 @@ class Pipes(Channel):
                 self._replies.put(frames.BrokenLink(error))
 
     def lose(self, cause: object) -> LinkLost:
-        """Closing the pipe ends the shell, and gives the planning system back to the planner."""
+        """Also closes the pipe, which ends the shell and gives the planning system back to the planner."""
         with suppress(OSError, ValueError):
             print(f"The engine says: {cause}.", file=sys.stderr, flush=True)
         with suppress(OSError):
@@ -116,7 +116,7 @@ class Pipes(Channel):
         return super().lose(cause)
 
     def close(self) -> None:
-        """Without the goodbye, the shell tells the planner that the engine has failed, and shows its last words."""
+        """Says goodbye. Without that, the shell would tell the planner that the engine has failed."""
         with suppress(InputError, OSError):
             self.ask("goodbye")
             self._requests.close()

@@ -30,7 +30,7 @@ class Step(Record):
 
 
 def shortened(label: str, length: int) -> str:
-    """The middle goes, since a side or a dose stands at the end."""
+    """Returns a label in ASCII and at most `length` characters. It keeps the end, where a side or a dose stands."""
     plain = re.sub(r"[^\w.+-]+", "_", unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode())
     if len(plain) > length:
         plain = plain.removesuffix("-PTV").replace("Gy", "").replace("_only", "o")
@@ -39,14 +39,14 @@ def shortened(label: str, length: int) -> str:
 
 
 def candidate_names(label: str, content: str) -> Iterator[str]:
-    """The same recipe on the same contours gives the same names, so that plans can share a helper."""
+    """Yields names for a helper. The same `content` gives the same names, so that plans can share a helper."""
     for attempt in count():
         tag = "".join(LETTERS[byte % len(LETTERS)] for byte in sha256(f"{attempt}{content}".encode()).digest()[:3])
         yield f"pp_{shortened(label, LONGEST_NAME - 7)}_{tag}"
 
 
 def sources(region: Region, with_cuts: bool = True) -> list[Structure]:
-    """The drawn structures that a region is made from; without its cuts, those that it is a version of."""
+    """Returns the drawn structures that a region is made from; without cuts, only those that it is a version of."""
     match region:
         case Structure():
             return [region]
@@ -61,7 +61,7 @@ def sources(region: Region, with_cuts: bool = True) -> list[Structure]:
 def steps_for(
     wanted: Mapping[str, Region], targets: Sequence[str], scratch_name: Callable[[], str]
 ) -> tuple[list[Step], list[str]]:
-    """The steps in order, and the structures among them that serve only to make the others."""
+    """Returns the steps that make the wanted regions, and the names of the structures made only on the way."""
     steps: list[Step] = []
     made: dict[Region, str] = {}
 

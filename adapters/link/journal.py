@@ -41,7 +41,7 @@ class Change(Record):
 
     @classmethod
     def of(cls, event: Event) -> Self:
-        """Format 1 has no stamp, and does not tell the variants of the objectives that were in the plan."""
+        """Reads an event's change. Format 1 has no stamp, and lacks the variants of the objectives that were there."""
         stored = event.details["change"]
         if "format" not in stored:
             stored = stored | {"before": [each | {"variant": None} for each in stored["before"]]}
@@ -52,7 +52,7 @@ class Change(Record):
         return self.edit.applied_to(self.before)
 
     def rollback(self, present: Sequence[Native]) -> Edit:
-        """Straight after a failure, when whatever differs is ours, even if it was stored wrongly or in part."""
+        """Returns the edit that restores `before` right after a failure, when whatever differs is ours."""
         weights = [(index, self.before[index].values["weight"]) for index, _ in self.edit.reweigh]
         extra, missing, reweigh = beyond(present, self.before), without(self.before, present), []
         for index, weight in reversed(weights):
@@ -64,7 +64,7 @@ class Change(Record):
         return Edit(remove=tuple(extra), reweigh=tuple(reweigh), add=tuple(missing))
 
     def reversal(self, present: Sequence[Native], structures: Sequence[str]) -> Edit:
-        """The edit that takes back what shows of this one, and leaves the planner's later edits alone."""
+        """Returns the edit that takes back what remains of this one, and leaves the planner's later edits alone."""
         extra, missing = beyond(present, self.before), beyond(self.before, present)
         remove, reweigh = found_in(present, self.edit.add, extra), []
         for index, weight in sorted(self.edit.reweigh, reverse=True):
@@ -102,7 +102,7 @@ class Journal:
         self._records.add("outcome", {"of": change, "outcome": outcome, "helpers": made})
 
     def helpers(self) -> dict[str, MadeHelper]:
-        """As they were made, for any of the patient's plans."""
+        """Returns the helper structures as they were made, for any of the patient's plans."""
         outcomes = (event for event in self._events if event.kind == "outcome")
         return {name: MadeHelper(**made) for event in outcomes for name, made in event.details["helpers"].items()}
 
@@ -110,13 +110,13 @@ class Journal:
         return {index for name in self._applies for index in found_in(present, self.changes[name].edit.add)}
 
     def unfinished(self) -> str | None:
-        """The latest change, unless it is known to have been written or taken back in full."""
+        """Returns the latest change's ID, unless it is known to have been written or taken back in full."""
         latest = next(reversed(self.changes), None)
         is_own = latest is not None and self._history[latest].plan == self._records.plan
         return latest if is_own and self._outcomes.get(latest, "partly done") == "partly done" else None
 
     def in_force(self, present: Sequence[Native]) -> str | None:
-        """The apply that Undo takes back: the one that left the plan most like it is now."""
+        """Returns the ID of the apply that Undo takes back: the one that left the plan most like it is now."""
         if (name := self.unfinished()) and _apart(present, (change := self.changes[name]).before):
             if name in self._applies:
                 return name
@@ -130,7 +130,7 @@ class Journal:
         return nearest or next((name for name in reversed(self._applies) if self._shows(name, present)), None)
 
     def _shows(self, apply: str, present: Sequence[Native]) -> bool:
-        """By an objective that it added, or by one of the planner's that it replaced and nothing has brought back."""
+        """Whether an objective that the apply added is still there, or one that it replaced is still missing."""
         change = self.changes[apply]
         if found_in(present, change.edit.add):
             return True
@@ -142,7 +142,7 @@ class Journal:
 
 
 def _history(changes: Sequence[Event], plan: str, present: Sequence[Native]) -> dict[str, Event]:
-    """A copied or renamed plan takes over the history of the plan whose objectives on helper structures it holds."""
+    """Returns a plan's changes by ID. A copy inherits those of the plan whose objectives on helpers it holds."""
 
     def held(event: Event) -> int:
         added = Change.of(event).edit.add
@@ -161,6 +161,6 @@ def _apart(first: Sequence[Native], second: Sequence[Native]) -> int:
 
 
 def differences(before: Sequence[Native], present: Sequence[Native]) -> str:
-    """In words; empty if there are none."""
+    """Lists the new and the missing objectives in words. The text is empty if there are none."""
     parts = {"New": without(present, before), "Missing": without(before, present)}
     return " ".join(f"{label}: {'; '.join(map(str, found))}." for label, found in parts.items() if found)

@@ -24,7 +24,7 @@ _VALUES = {
 
 
 class Native(Record):
-    """`kind` is the vendor's word. `why_kept` says why Undo could not bring this one back.
+    """An objective in a plan. `kind` is the vendor's word, and `why_kept` says why Undo could not bring it back.
 
     `variant` is what else sets it apart, such as 'robust' or 'SBRT'. It is None where a journal did not record it.
     """
@@ -44,7 +44,7 @@ class Native(Record):
 
     @property
     def is_sole(self) -> bool:
-        """A plan holds one objective that belongs to no structure: Eclipse's for normal tissue."""
+        """Whether this is Eclipse's normal-tissue objective, of which a plan holds only one."""
         return self.kind.endswith("NTO")
 
     def with_weight(self, weight: float) -> Self:
@@ -68,7 +68,7 @@ def _is_same(name: str, first: float, second: float) -> bool:
 
 
 def found_in(listed: Sequence[Native], sought: Iterable[Native], among: Iterable[int] | None = None) -> list[int]:
-    """A place in `listed` for each of `sought` that has one; the last, since new objectives go at the end."""
+    """Returns the index in `listed` of each of `sought` that is there: the last, as new objectives go at the end."""
     free, found = sorted(range(len(listed)) if among is None else among, reverse=True), []
     for each in sought:
         if (index := next((index for index in free if listed[index].is_like(each)), None)) is not None:
@@ -78,7 +78,7 @@ def found_in(listed: Sequence[Native], sought: Iterable[Native], among: Iterable
 
 
 def beyond(listed: Sequence[Native], others: Iterable[Native]) -> list[int]:
-    """The places of those that `others` lack."""
+    """Returns the indices of the objectives in `listed` that `others` lack."""
     return sorted(set(range(len(listed))) - set(found_in(listed, others)))
 
 
@@ -88,7 +88,7 @@ def without(listed: Sequence[Native], others: Iterable[Native]) -> list[Native]:
 
 @dataclass(frozen=True)
 class Dialect:
-    """`translate` takes the objectives and their structures' names in the plan.
+    """How a system takes objectives. `translate` gets ours, and their structures' names in the plan.
 
     A system that `mutes` replaces a planner's objective by giving it no weight, and not by deleting it.
     """

@@ -18,7 +18,7 @@ _SLIVER_CC = 1.0
 
 @dataclass(frozen=True)
 class Helper:
-    """`content` is a digest of its recipe and its sources. The plan cannot do without one that `is_needed`."""
+    """A helper structure. `content` is a digest of its recipe and sources; one that `is_needed` may not be empty."""
 
     region: Region
     content: str
@@ -26,7 +26,7 @@ class Helper:
 
 
 def _with_slack(region: Region, mm: float) -> Region:
-    """With each margin moved so as to make the region larger, or smaller if `mm` is negative."""
+    """Returns the region with each margin moved by `mm` so as to make it larger, or smaller if `mm` is negative."""
     match region:
         case Structure():
             return region
@@ -52,7 +52,7 @@ def _is_off(cc: float, least_cc: float, most_cc: float, tolerance: tuple[float, 
 
 
 def compare_helper(name: str, helper: Helper, their_cc: float | None) -> Iterator[Notice]:
-    """Raises if it is another shape."""
+    """Yields a warning if a helper's volume in the plan is doubtful, and raises `InputError` if it is wrong."""
     cc, own_cc = their_cc or 0.0, _volume_cc(helper.region, 0)
     if cc and not _is_off(cc, own_cc, own_cc, _DOUBTFUL):
         return

@@ -35,13 +35,13 @@ class Reading:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """Of each structure's shape and role."""
+        """A digest of each structure's shape and role, by its name."""
         return {
             each.name: sha256(each.role.encode() + _content(each.shape)).hexdigest() for each in self.case.structures
         }
 
     def renewed_by(self, later: "Reading") -> "Reading":
-        """What has not changed stays the same object, so that what was worked out from it still holds."""
+        """Returns the later reading. What has not changed stays the same object, so that its results still hold."""
         if later.changes_since(self):
             return later
         if later.plan == self.plan and later.case.notices == self.case.notices:
@@ -57,7 +57,7 @@ class Reading:
         return Reading(self.plan.model_copy(update={"beams": later.beams}), self.case if is_same else case)
 
     def changes_since(self, earlier: "Reading") -> list[str]:
-        """The dose grid does not count, since optimizing may make one."""
+        """Lists in words what has changed. The dose grid does not count, since optimizing may make one."""
         now, then = self.plan, earlier.plan
         if (now.patient_id, now.key, now.scan) != (then.patient_id, then.key, then.scan):
             return ["the patient" if now.patient_id != then.patient_id else "the plan"]
@@ -145,7 +145,7 @@ def _structures(channel: Channel, lattice: Grid) -> tuple[list[Structure], list[
 
 
 def _voxels(channel: Channel, shape: Shape, lattice: Grid) -> Occupancy | None:
-    """On the dose grid's lattice, divided as finely as the structure's size allows."""
+    """Asks for a structure as voxels on the dose grid's lattice, divided as finely as its size allows."""
     box_mm = np.array(shape.box)[:, ::-1]
     require_small_box(box_mm, shape.name)
     around = lattice.part(lattice.window_around(box_mm).grown(1))
@@ -167,7 +167,7 @@ def _layout(lattice: Lattice) -> Layout:
 
 
 def read_dose(channel: Channel, plan: str | None = None) -> PlannedDose:
-    """Of the open plan, or of another by its key."""
+    """Reads the dose of the open plan, or of another plan by its key."""
     stated, array = ask(channel, messages.StatedDoseGrid, "dose", plan=plan)
     with _reading("dose"):
         layout, (columns, rows, planes) = _layout(stated.grid), stated.grid.size

@@ -30,7 +30,7 @@ _DIALECTS = {"RayStation": RAYSTATION, "Eclipse": ECLIPSE}
 
 
 class LinkedPlan:
-    """For reading only."""
+    """Reads the plan that is open behind a shell. It cannot write."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel, self.hello = channel, ask(channel, messages.Hello, "hello")[0]
@@ -68,7 +68,7 @@ class LinkedPlan:
 
 
 class LinkedSystem(LinkedPlan):
-    """A change is one request, so a garbled message or a killed engine cannot stop it half way."""
+    """Also writes. A change is one request, so a garbled message or a killed engine cannot stop it half way."""
 
     is_clinical = True
 
@@ -217,7 +217,7 @@ class LinkedSystem(LinkedPlan):
         return notices
 
     def _restore(self, before: Objectives, change: Change) -> str:
-        """Returns what remains, in words."""
+        """Takes a failed change back, and returns in words what remains of it."""
         try:
             self._state = self._list()
             new = [name for name in self._state.structures if is_helper(name) and name not in before.structures]

@@ -18,7 +18,7 @@ from .solving import solve
 
 
 class PyRadPlan:
-    """The influence matrix is kept in memory from one run to the next and, if a `cache` folder is named, there."""
+    """pyRadPlan as a dose engine. It keeps its influence matrix in memory, and in the `cache` folder if named."""
 
     def __init__(self, beamlet_mm: float, cache: Path | None = None, scan: Scan | None = None) -> None:
         self._beamlet_mm, self._cache, self._scan = beamlet_mm, cache, scan

@@ -7,7 +7,7 @@ from pyRadPlan.optimization.objectives import EUD, Objective, register_objective
 
 
 class MaxEud(EUD):
-    """pyRadPlan's own would also pull a lower dose up. Its `k` is 1 / a."""
+    """An upper limit on the EUD, with `k` = 1 / a. pyRadPlan's own EUD would also pull a lower dose up."""
 
     name: Literal["Max EUD"] = "Max EUD"  # type: ignore[assignment]
 
@@ -24,7 +24,7 @@ class MaxEud(EUD):
 
 
 def _for_powers(values: Any) -> Any:
-    """70 Gy to the power of 21 overflows single precision, and a kernel's tail can be just below zero."""
+    """Returns the doses as doubles without negatives, since 70 Gy to the power of 21 overflows single precision."""
     return np.maximum(values, 0, dtype=float)
 
 

@@ -39,12 +39,12 @@ class Influence:
 
     @property
     def matrix(self) -> csc_array:
-        """(voxel, beamlet)"""
+        """The dose from each beamlet, with the shape (voxel, beamlet)."""
         scenarios: Any = self.dij.physical_dose
         return scenarios.item()
 
     def only_in(self, mask: Array) -> "Influence":
-        """Without the dose in other voxels, which the solver would work out at every step."""
+        """Returns the influence on the mask's voxels alone, which spares the solver the others at every step."""
         whole = self.matrix
         kept = np.flatnonzero(mask[whole.indices])
         starts = np.searchsorted(kept, whole.indptr).astype(whole.indptr.dtype)
@@ -54,14 +54,14 @@ class Influence:
 
 
 def photon_plan(**parts: Any) -> PhotonPlan:
-    """Objective doses are per fraction, so the course is one fraction."""
+    """Makes a plan of one fraction, since pyRadPlan's objective doses are per fraction."""
     return PhotonPlan(machine="Generic", num_of_fractions=1, **parts)
 
 
 def influence_of(
     phantom: Phantom, targets: Array, fields: Sequence[Field], beamlet_mm: float, cache: Path | None = None
 ) -> Influence:
-    """Beamlets cover the mask `targets`. Only with a `cache` folder is anything written to disk."""
+    """Calculates the dose of beamlets that cover the mask `targets`. It is saved only if a `cache` is named."""
     plan = photon_plan(
         prop_stf={
             "generator": "photonIMRT",
@@ -99,7 +99,7 @@ def _write(path: Path, influence: Influence) -> None:
 
 
 def _read(path: Path, phantom: Phantom, steering: SteeringInformation) -> Influence | None:
-    """A file that is missing or damaged is made again."""
+    """Returns a cached influence, or None if its file is missing or damaged."""
     try:
         with np.load(path) as kept:
             shape = phantom.grid.size, steering.total_number_of_bixels

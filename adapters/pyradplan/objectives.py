@@ -22,14 +22,14 @@ _FEWEST_VOXELS, _MOST_VOXELS, _POINTS_IN_BOX = 30, 8000, 15_000
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`mask` is flat. `constraint` is the objective, if it is one."""
+    """A pyRadPlan function on a flat mask. `constraint` is our objective, if that is a constraint."""
 
     mask: Array
     function: Any
     constraint: Objective | None = None
 
     def firmer_if_broken(self, dose: Dose) -> "Term":
-        """Judged as a check will judge it. The level comes down by as much as the sample points fall short of that."""
+        """Returns the term, with ten times the weight and a lower level if a check would find its constraint broken."""
         if not (limit := self.constraint):
             return self
         judged_gy = limit.reached_gy(dvh_fine(limit.region, dose).with_uncovered_at_zero())
@@ -70,7 +70,7 @@ def _targets(objectives: Sequence[Objective]) -> Region:
 
 
 def _term(objective: Objective, phantom: Phantom) -> Term:
-    """Whole voxels will not do for a hard limit, nor for an organ that is tiny or leaves the grid."""
+    """Makes a term on voxels, or on finer points for a hard limit and an organ that is tiny or leaves the grid."""
     grid, region = phantom.grid, objective.region
     mask = phantom.voxelizer.share(region).ravel() >= 0.5
     window = grid.window_around(bounds_mm(region))
@@ -87,14 +87,14 @@ def _term(objective: Objective, phantom: Phantom) -> Term:
 
 
 def _thinned(mask: Array, phantom: Phantom) -> Array:
-    """A large volume is sampled evenly. Overlapping ones share their voxels."""
+    """Returns an even sample of a large mask. Masks that overlap share their samples."""
     drawn = np.zeros(len(mask), bool)
     drawn[thin_out(mask.reshape(phantom.grid.shape) * (_MOST_VOXELS / max(mask.sum(), 1)))] = True
     return drawn
 
 
 def _falloff(objective: Objective, phantom: Phantom, target_cc: float) -> Term:
-    """Weighted against the targets' volume, so that it does not matter how much body was scanned."""
+    """Makes the fall-off's term, weighted by the targets' volume so that the scan's length does not matter."""
     assert objective.falloff
     ceiling_gy = ceiling(objective.falloff, phantom.voxelizer)[0].astype(np.float32)
     mask = phantom.voxelizer.centres_in(objective.region).ravel() & np.isfinite(ceiling_gy)

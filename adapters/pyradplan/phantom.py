@@ -23,7 +23,7 @@ _MOST_VOXELS = 1_500_000
 
 @dataclass(frozen=True)
 class Field:
-    """pyRadPlan's angles are those for a patient who lies head first and supine."""
+    """A fixed beam, in pyRadPlan's angles: those for a patient who lies head first and supine."""
 
     gantry_deg: float
     couch_deg: float
@@ -31,7 +31,7 @@ class Field:
 
 
 def fields_of(beams: Sequence[Beam]) -> list[Field]:
-    """Arcs as fixed beams. Each field enters the patient from where the plan's does, however the patient lies."""
+    """Returns the beams as fixed fields, each entering the patient from where the plan's does in any position."""
     fields = []
     for view in sample_views(beams, ARC_STEP_DEG):
         z, y, x = -view.axes[2].round(9)
@@ -53,7 +53,7 @@ class Phantom:
 
     @classmethod
     def of(cls, body: Region, dose_grid: Grid, scan: Callable[[Grid, Array], Array] | None = None) -> Self:
-        """On the dose grid's lattice, unless that is very fine. Without a `scan` the body is water."""
+        """Makes the phantom on the dose grid's lattice, unless that is very fine. Without a `scan` it is water."""
         grid = dose_grid.part(dose_grid.window_around(bounds_mm(body))).at_most(_MOST_VOXELS)
         voxelizer = Voxelizer(grid.part(grid.window.grown(1)))
         in_body = voxelizer.centres_in(body)
@@ -72,7 +72,7 @@ class Phantom:
         return create_ct(cube_hu=image)
 
     def structure_set(self, volumes: Sequence[tuple[str, Array, list[Any]]]) -> StructureSet:
-        """From each volume's type, mask and objectives."""
+        """Makes pyRadPlan's structure set from each volume's type, mask and objectives."""
         grid = self.ct.grid
         vois = [
             create_voi(name=str(number), voi_type=kind, grid=grid, mask=mask.reshape(self.hu.shape), objectives=own)

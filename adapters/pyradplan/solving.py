@@ -19,7 +19,7 @@ STEPS, _FURTHER_STEPS = 200, 60
 
 
 class _Solver(OptimizerSciPy):
-    """pyRadPlan's own always starts from zero, and a key press would end it early."""
+    """A solver that starts from given weights. pyRadPlan's own starts from zero, and a key press ends it early."""
 
     def __init__(self, start: Array, steps: int) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class _Solver(OptimizerSciPy):
 
 
 def solve(terms: Sequence[Term], phantom: Phantom, influence: Influence) -> Array:
-    """The beamlets' weights. pyRadPlan has no constraints, so one that is broken goes on with more weight."""
+    """Returns the beamlets' weights. pyRadPlan has no constraints, so a broken one is retried with more weight."""
     sampled = influence.only_in(np.any([term.mask for term in terms], axis=0))
     weights = _solved(terms, phantom, sampled, _Solver(np.zeros(influence.beamlets), STEPS))
     for _ in range(FURTHER_ROUNDS):

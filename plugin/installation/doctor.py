@@ -1,9 +1,11 @@
 """Whether an installation can do its work, for this user on this machine."""
 
+import ctypes
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from ...core.audit.audit_log import all_events
@@ -23,13 +25,35 @@ def _tried(label: str, attempt: Callable[[], str]) -> Finding:
         return False, f"{label}: {error}"
 
 
+def _missing_dlls() -> Iterator[str]:
+    """Yields the DLLs that Qt needs and Windows cannot load. Windows' own message does not name them."""
+    if sys.platform != "win32" or not (qt := find_spec("PySide6")):
+        return
+    import pefile
+
+    imports = [pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]]
+    for path in (Path(qt.origin).with_name(f"Qt6{part}.dll") for part in ("Core", "Gui", "Widgets")):
+        with pefile.PE(path, fast_load=True) as library:
+            library.parse_data_directories(imports, import_dllnames_only=True)
+            names = [entry.dll.decode() for entry in library.DIRECTORY_ENTRY_IMPORT]
+        for name in (name for name in names if not path.with_name(name).is_file()):
+            try:
+                ctypes.WinDLL(name)
+            except OSError:
+                yield name.lower()
+
+
 def _window() -> str:
-    """Apart, since Qt ends a process in which it cannot start."""
+    """Starts Qt in a process of its own, since Qt ends a process in which it cannot start."""
     code = "from PySide6 import QtWidgets, __version__; QtWidgets.QApplication([]); print(__version__)"
-    environment = os.environ | ({} if os.name == "nt" else {"QT_QPA_PLATFORM": "offscreen"})
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    # On Windows, Qt would send its reason to a debugger.
+    own = {"QT_FORCE_STDERR_LOGGING": "1"} if os.name == "nt" else {"QT_QPA_PLATFORM": "offscreen"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, errors="replace", env=os.environ | own
+    )
     if done.returncode:
-        raise InputError(f"Qt does not start: {last_words(done)}")
+        missing = ", ".join(sorted(set(_missing_dlls())))
+        raise InputError("Qt does not start: ", f"this Windows lacks {missing}." if missing else last_words(done))
     return f"Qt {done.stdout.strip()} starts."
 
 

@@ -21,7 +21,7 @@ _COLUMNS = {"patient": ("patient", "patient id", "id", "mrn"), "course": ("cours
 
 @dataclass(frozen=True)
 class Listed:
-    """It goes by its line, so that no message names a patient."""
+    """A plan in the list. Its `name` is its line, so that no message names a patient."""
 
     name: str
     patient: str
@@ -66,7 +66,7 @@ def harvest(
     tell: Tell,
     is_stopped: Callable[[], bool] = lambda: False,
 ) -> Added:
-    """Each plan is in the library as soon as it is read, so a second run opens only the patients that are left."""
+    """Adds each listed plan to the library as soon as it is read, so a second run opens only those that are left."""
     system, known, added = LinkedPlan(channel).name, library.sources(), Added()
 
     def stage(each: Listed) -> Staged:

@@ -32,7 +32,7 @@ click(PYTHON, SITE, {task!a})
 
 
 def site_for(folder: Path, models: Path | None, records: Path | None, esapi: Path | None) -> Site:
-    """Installing again keeps what is not named: with another records folder, Undo would not know earlier applies."""
+    """Returns the settings to install with. Those not named stay, since Undo needs the earlier records folder."""
     folder = folder.absolute()
     old = Site.open(folder) if (folder / FILE).is_file() else Site(folder, folder / "models", folder / "records")
     return Site(folder, (models or old.models).absolute(), (records or old.records).absolute(), esapi or old.esapi)
@@ -79,11 +79,12 @@ def _write(site: Site, files: dict[str, bytes]) -> None:
 
 
 def last_words(failed: subprocess.CompletedProcess[str]) -> str:
-    return failed.stderr.strip().rpartition("\n")[2]
+    """Returns the last line of a process's errors, or its exit status if it left none."""
+    return failed.stderr.strip().rpartition("\n")[2] or f"it ended with status {failed.returncode}."
 
 
 def warm_caches(site: Site, python: Path) -> None:
-    """Started as the button starts it, which also shows that this Python can."""
+    """Fills the site's caches by starting the engine as the button does, which also shows that it runs."""
     environment = os.environ | {"NUMBA_CACHE_DIR": str(site.folder / CACHE / "numba")}
     environment |= {"MPLCONFIGDIR": str(site.folder / CACHE / "matplotlib")}
     command = [python, "-I", "-m", "priorplan.plugin.installation.precompile"]

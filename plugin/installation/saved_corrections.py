@@ -21,7 +21,7 @@ FOLDER = "remembered"
 
 
 class _Correction(Section):
-    """A dose holds only for plans that state the same `prescription`."""
+    """A structure's remembered organ or dose. A dose holds only for plans that state the same `prescription`."""
 
     format: Format
     protocol: Text
@@ -38,7 +38,7 @@ def stated_prescription(case: Case) -> str:
 
 
 def remember(records: Path, case: Case, protocol: ClinicalProtocol, choices: Choices, by: str) -> list[Notice]:
-    """What can only be true of this patient is left out, and told."""
+    """Saves the choices for later patients. What may hold only for this one is left out, with a warning."""
     slots, kept, left = spellings(protocol), [], []
     for organ, names in choices.match.items():
         for name in names:
@@ -73,7 +73,7 @@ def _is_prescribed(name: str, case: Case) -> bool:
 
 
 def recall(records: Path, case: Case, protocol: ClinicalProtocol, settled: Choices) -> tuple[Choices, list[Notice]]:
-    """It only fills what the plan, the names and `settled` leave open. A dose is always shown as a warning."""
+    """Returns the remembered choices for what the plan, the names and `settled` leave open. A dose gets a warning."""
     match: dict[str, tuple[str, ...]] = {}
     prescription: dict[str, float | None] = {}
     notices: list[Notice] = []

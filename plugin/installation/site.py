@@ -31,7 +31,7 @@ class Site:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """Relative paths start from the folder."""
+        """Reads the folder's site.yaml, whose relative paths start from the folder."""
         if not (folder / FILE).is_file():
             raise InputError(f"{folder} has no {FILE}. Name the folder that priorplan install wrote.")
         own = Document(folder / FILE).validate(_Settings)
@@ -43,12 +43,12 @@ class Site:
 
 
 def model_paths(models: Path) -> list[Path]:
-    """One model file, or all in a folder."""
+    """Returns the one model file that is named, or all those in a folder."""
     return [models] if models.is_file() else sorted(models.glob("*.model"))
 
 
 def model_cards(models: Path) -> tuple[list[ModelCard], list[Notice]]:
-    """A damaged file may be the model that was meant, so it is told."""
+    """Returns the models' cards, and a warning for each damaged file, which may be the model that was meant."""
     if not models.exists():
         raise InputError(f"{models} does not exist or cannot be reached.")
     cards, notices = [], []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import locale
 import os
 import subprocess
 import threading
@@ -16,7 +17,7 @@ _FOREIGN = ("PYTHON", "QT_", "QML", "CONDA", "VIRTUAL_ENV")
 
 
 def click(python: str, site: str, task: str) -> None:
-    """`task` is 'plan' for the open plan, or 'harvest', in which nothing may be written."""
+    """Runs the engine until it ends. `task` is 'plan' for the open plan, or 'harvest', which may write nothing."""
     shell = Shell(is_harvest=task == "harvest")
     environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(_FOREIGN)}
     try:
@@ -39,7 +40,7 @@ def click(python: str, site: str, task: str) -> None:
     except frames.BrokenLink as error:
         _part(engine, str(error))
         listener.join(1)
-        last_words = b"".join(list(log)).decode(errors="replace")
+        last_words = b"".join(list(log)).decode(locale.getpreferredencoding(False), "replace")
         raise RuntimeError(f"The link to priorplan failed: {error}. {shell.written()}\n{last_words}") from None
     engine.stdin.close()
     engine.stdout.close()
@@ -54,7 +55,7 @@ def serve(shell: Shell, requests: IO[bytes], replies: IO[bytes]) -> None:
 
 
 def _part(engine: subprocess.Popen[bytes], cause: str) -> None:
-    """An engine that lives on shows the cause in its window, and can reach the plan no more."""
+    """Tells the engine why the link failed and closes its pipes, so that it can reach the plan no more."""
     assert engine.stdin and engine.stdout
     engine.stdout.close()
     with suppress(frames.BrokenLink):

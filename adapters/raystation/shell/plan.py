@@ -11,7 +11,7 @@ def is_approved(plan: Any) -> bool:
 
 
 class Refusal(Exception):
-    """Its text goes to the planner."""
+    """A request that the shell turns down. Its text goes to the planner."""
 
 
 class OpenPlan:
@@ -42,7 +42,7 @@ class OpenPlan:
 
     @property
     def geometries(self) -> Any:
-        """On the planning examination, which need not be the one on the screen."""
+        """The structures' shapes on the planning examination, which need not be the one on the screen."""
         return self.case.PatientModel.StructureSets[self.examination.Name].RoiGeometries
 
     @property

@@ -56,7 +56,7 @@ def plan(own: OpenPlan) -> dict[str, Any]:
 
 
 def _prescriptions(prescription: Any) -> Iterator[dict[str, Any]]:
-    """Where a structure has several doses, the primary one counts."""
+    """Yields the prescribed doses in Gy. Where a structure has several, the primary one counts."""
     if prescription is None:
         return
     primary, primary_structure = prescription.PrimaryPrescriptionDoseReference, None
@@ -69,7 +69,7 @@ def _prescriptions(prescription: Any) -> Iterator[dict[str, Any]]:
 
 
 def _is_covering(reference: Any) -> bool:
-    """A point's or a hot spot's dose covers no target, unless it is an isodose of it: 48 Gy as 80% of D2%."""
+    """Whether a dose covers its target. A point's or hot spot's does only as an isodose: 48 Gy as 80% of D2%."""
     kind = reference.PrescriptionType
     is_hot_spot = kind == "NearMaximumDose" or (kind == "DoseAtVolume" and reference.DoseVolume < 50)
     if is_hot_spot or kind in ("DoseAtPoint", "DoseAtAbsoluteVolume"):
@@ -95,7 +95,7 @@ def _beam(beam: Any, own: OpenPlan) -> dict[str, Any]:
 
 
 def structures(own: OpenPlan) -> tuple[dict[str, Any], bytes]:
-    """A shape without axial contours gets its box. Converting it to contours would edit the patient."""
+    """Returns the structures and their points. One without axial contours gets a box, as converting it is an edit."""
     shapes, points = [], []
     for geometry in own.geometries:
         roi = geometry.OfRoi
@@ -170,7 +170,7 @@ def dose(own: OpenPlan, plan: str | None) -> tuple[dict[str, Any], bytes]:
 
 
 def measure(own: OpenPlan, structure: str, percent: list[float]) -> dict[str, Any]:
-    """Figures for a structure that was changed after the dose would be out of date, and renewing them is an edit."""
+    """Returns RayStation's volume and doses. A structure edited after the dose has none, as renewing is an edit."""
     doses_gy, fractions, dose = None, own.fractions, own.beam_set.FractionDose
     if own.dose_values is not None and fractions:
         on_grid = dose.GetDoseGridRoi(RoiName=structure)
@@ -185,6 +185,6 @@ def volume_cc(geometry: Any) -> float | None:
 
 
 def structure_names(own: OpenPlan) -> dict[str, float | None]:
-    """With the volume of each helper."""
+    """Returns every structure's name, with the volume in cc of each helper."""
     named = {str(geometry.OfRoi.Name): geometry for geometry in own.geometries}
     return {name: volume_cc(geometry) if is_helper(name) else None for name, geometry in named.items()}

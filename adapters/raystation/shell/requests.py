@@ -29,7 +29,7 @@ def _text(error: Exception) -> str:
 
 
 def _query(database: Any, patient: str, use_index: bool) -> list[Any]:
-    """Only the index service knows the patients in a secondary database, and it may lack recent ones."""
+    """Finds patients by ID. Only the index service knows a secondary database, and it may lack recent patients."""
     found = database.QueryPatientInfo(Filter={"PatientID": f"^{re.escape(patient)}$"}, UseIndexService=use_index)
     return [info for info in found if info["PatientID"] == patient]
 

@@ -40,7 +40,7 @@ def _field(kind: str, name: str) -> str:
 
 
 def _functions(own: OpenPlan) -> Iterator[tuple[Any, bool]]:
-    """Each with whether it is a constraint."""
+    """Yields each optimization function, and whether it is a constraint."""
     optimization = own.optimization
     if optimization is not None:
         objective = optimization.Objective
