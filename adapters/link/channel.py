@@ -111,8 +111,9 @@ class Pipes(Channel):
         """Also closes the pipe, which ends the shell and gives the planning system back to the planner."""
         with suppress(OSError, ValueError):
             print(f"The engine says: {cause}.", file=sys.stderr, flush=True)
-        with suppress(OSError):
-            self._requests.close()
+        # On Windows, a virtual environment's launcher holds the pipe open too, so closing it is not enough.
+        with suppress(OSError, ValueError), self._requests as pipe:
+            pipe.write(frames.NO_FRAME)
         return super().lose(cause)
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ INSTALL_AGAIN = "run priorplan install again"
 _MARK = b"PPLN"
 _HEAD = struct.Struct("<4sIII")
 _HEAD_CHECK, _BODY_CHECK = 4, 32
+NO_FRAME = bytes(_HEAD.size + _HEAD_CHECK)  # whoever reads this gives the link up
 
 
 class BrokenLink(Exception):

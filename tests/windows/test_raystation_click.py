@@ -78,3 +78,17 @@ def test_the_planner_can_read_why_the_engine_failed(clinic_files, tmp_path):
         tps.click(site.folder / "priorplan_button.py")
         ending = tps.wait(300)
     assert "Nothing was written" in ending and "from 'Besançon'" in ending
+
+
+GIVES_UP = """
+import time
+from priorplan.adapters.link.channel import Pipes
+Pipes.inherited().lose("a reply made no sense")
+time.sleep(200)"""
+
+
+def test_raystation_is_free_again_while_a_failed_engine_shows_its_message(tmp_path):
+    site = linking.install(tmp_path / "site", linking.engine(tmp_path / "engine", GIVES_UP, has_priorplan=True), None)
+    with linking.double("raystation-11B", tmp_path / "scenario", None) as tps:
+        tps.click(site.folder / "priorplan_button.py")
+        assert "The engine says: a reply made no sense." in tps.wait(60)
