@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ..core.base.errors import InputError
+from ..core.base.errors import InputError, Remedy
 from ..core.base.input_limits import require_within
 from ..core.dosimetry.dose import Dose
 from ..core.geometry.grid import Array, Grid
@@ -47,7 +47,7 @@ class Layout:
         for axis, positions in enumerate(self.positions_mm):
             values = _along(values.astype(np.float32, copy=False), axis, positions, grid.centres_mm(axis))
         if not values.any():
-            raise InputError("the dose is zero everywhere. Calculate it, and export it again.")
+            raise InputError("the dose is zero everywhere. Calculate it, and ", Remedy("export_it"), ".")
         if not 0 <= values.min() <= values.max() <= MOST_DOSE_GY:
             raise ValueError(f"its values run from {values.min():g} to {values.max():g} Gy")
         return Dose(grid, np.ascontiguousarray(values))

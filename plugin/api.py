@@ -45,6 +45,9 @@ _ARGUMENTS = {
     "no target.",
     "fractions": "with choices=Choices(fractions=...)",
     "regime": " or, knowing that its numbers may not hold, any_regime=True",
+    "out": "another out",
+    "protocol": "protocol=...",
+    "target_dose": "choices=Choices(prescription=...)",
     "curves_only": "Leave out dose=True.",
 }
 

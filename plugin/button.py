@@ -25,8 +25,10 @@ def main(task: str) -> None:
     pipes, site = Pipes.inherited(), Path(os.environ["PRIORPLAN_SITE"])
     if task == "plan":
         pipes.send_ahead("hello", "plan", "structures")  # the planning system reads while Python imports
+    from .runtime.log import start_log
     from .window import frame, opening
 
+    start_log(f"button {task}")
     application = frame.application(site)
     if task == "plan":
         window = opening.PlannerWindow(lambda: _sitting(pipes, site))

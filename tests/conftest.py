@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory, mkdtemp
 
 import linking
 import pytest
@@ -17,6 +17,8 @@ from running import SHARED_DATA, Result, run
 from priorplan.core.models.model_file import load_model
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+_STATE = TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["XDG_STATE_HOME"] = _STATE.name  # keeps the log out of the real home
 # Two workers share the cores, and a thread that spins would hold one up.
 os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)

@@ -33,7 +33,7 @@ def reading(path: Path) -> Iterator[None]:
             warnings.filterwarnings("ignore", module="pydicom")
             yield
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from error
+        raise InputError(f"{path.name}: ", error.message) from error
     except OSError as error:
         cause = error.strerror or "it is cut short or damaged"
         raise InputError(f"{path.name} cannot be read: {cause}.") from error

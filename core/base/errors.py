@@ -16,6 +16,9 @@ _OPTIONS = {
     "regime": " or, knowing that its numbers may not hold, --any-regime",
     "curves_only": "Leave out --dose.",
     "approval": " See: priorplan model approve --help",
+    "out": "another -o",
+    "protocol": "--protocol",
+    "target_dose": "--prescription",
     "export": "export again",
     "export_it": "export it again",
 }

@@ -42,7 +42,7 @@ class BeamModel:
     """Fluence is an array (view, row, column), free inside `aperture`, which follows the targets' outline."""
 
     def __init__(self, beams: Sequence[Beam], body: Region, targets: Region, settings: BeamSettings) -> None:
-        self.settings = settings
+        self.settings, self.targets = settings, targets
         views = sample_views(beams, settings.arc_step_deg)
         self.views = [view.upright() for view in views] if settings.is_upright else views
         body_grid = Grid.filling(bounds_mm(body), settings.ray_step_mm)

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from ..anatomy.preparation import dose_grid_for, grid_holding
 from ..dosimetry.dose import Dose
-from ..geometry.structure import Structure
+from ..geometry.structure import Structure, unite
 from ..geometry.voxels import Voxelizer
 from ..plan.case import Case
 from ..plan.objective import Objective
-from .beam_model import BeamSettings
+from .beam_model import BeamModel, BeamSettings
 
 
 class Engine(Protocol):
@@ -29,4 +29,6 @@ class BuiltIn:
         dose_grid = dose_grid_for(case, body)
         # An organ that leaves the dose grid is spared as a whole all the same.
         grid = grid_holding([item.region for item in objectives if item.region is not body], dose_grid)
-        return optimize(objectives, case.beams, body, Voxelizer(grid), beamlet_mm=self.beamlet_mm).on(dose_grid)
+        targets = unite(*dict.fromkeys(item.region for item in objectives if item.asks_for_dose))
+        model = BeamModel(case.beams, body, targets, BeamSettings(beamlet_mm=self.beamlet_mm))
+        return optimize(objectives, model, body, Voxelizer(grid)).on(dose_grid)

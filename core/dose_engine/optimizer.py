@@ -14,9 +14,8 @@ from ..dosimetry.dvh import fine_grid
 from ..geometry.grid import Array, Grid
 from ..geometry.structure import Region, unite
 from ..geometry.voxels import Voxelizer
-from ..plan.case import Beam
 from ..plan.objective import LIMIT_HEADROOM, Falloff, Objective
-from .beam_model import BeamModel, BeamSettings, PointDose
+from .beam_model import BeamModel, PointDose
 from .fluence import open_field, thin_out
 from .penalties import penalty
 
@@ -40,19 +39,11 @@ class _Term:
     weight: float
 
 
-def optimize(
-    objectives: Sequence[Objective],
-    beams: Sequence[Beam],
-    body: Region,
-    voxelizer: Voxelizer,
-    beamlet_mm: float = BeamSettings.beamlet_mm,
-) -> Dose:
+def optimize(objectives: Sequence[Objective], model: BeamModel, body: Region, voxelizer: Voxelizer) -> Dose:
     """Optimizes the fluence, and returns the dose in Gy on the voxelizer's grid, zero outside the body."""
     grid, in_body = voxelizer.grid, voxelizer.centres_in(body).ravel()
-    targets = unite(*dict.fromkeys(objective.region for objective in objectives if objective.asks_for_dose))
-    model = BeamModel(beams, body, targets, BeamSettings(beamlet_mm=beamlet_mm))
     unit_gy = max(objective.dose_gy for objective in objectives if objective.asks_for_dose)
-    terms = _terms(objectives, voxelizer, voxelizer.volume_cc(targets), unit_gy)
+    terms = _terms(objectives, voxelizer, voxelizer.volume_cc(model.targets), unit_gy)
 
     used = np.unique(np.concatenate([term.sampling.indices for term in terms]))
     used = used[in_body[used]]

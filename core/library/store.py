@@ -119,7 +119,7 @@ class Library(Catalogue):
             lambda: serialization.pack(list(settings.features(prepared()[0], prepared()[1].dose).items())),
             serialization.unpack,
         )
-        return replace(plan, subject=replace(plan.subject, own=dict(features)))
+        return replace(plan, subject=replace(plan.subject, features=dict(features)))
 
     def _cached(self, name: str, make: Callable[[], bytes], read: Callable[[Path], T]) -> T:
         path = self.root / "cache" / name

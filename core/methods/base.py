@@ -39,12 +39,12 @@ Estimates = dict[str, Estimate]  # by the part's name
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A patient as methods see one. `level_doses` fall from 1, and `own` is what `FeatureSettings.features` gave."""
+    """A patient as methods see one. `level_doses` fall from 1, and `features` are by its `FeatureSettings`."""
 
     level_doses: Array
     parts: dict[str, Geometry]
     tissue: Geometry
-    own: Mapping[str, Array]
+    features: Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class FeatureSettings(Record):
 
     def subsampled(self, subject: Subject, share: float) -> Mapping[str, Array]:
         """Returns about `share` (0 to 1) of the subject's features if they are large, and else all of them."""
-        return subject.own
+        return subject.features
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:

@@ -16,7 +16,7 @@ from .base import PriorPlan
 from .checked_arrays import Stored
 
 NEIGHBOURS = 20
-MOST_PEERS = 400  # of one kind in a model, so that it loads as fast however large its cohort was
+MOST_SIMILAR = 400  # of one kind in a model, so that it loads as fast however large its cohort was
 DOSE_BINS = np.linspace(0, 1.2, 11)[1:] - 0.06  # the centres of ten, as shares of the target's D50
 _OVH_AT_MM = (0, 20)
 

@@ -17,7 +17,7 @@ _MOST_BYTES_IN_MEMORY = 600_000_000
 _SMALL_BYTES, _ALIGNMENT = 1000, 64
 
 
-class Shelf:
+class DiskArrays:
     """The first arrays stay in memory. The rest go into a file without a name, which not even a kill leaves behind."""
 
     def __init__(self, room: int = _MOST_BYTES_IN_MEMORY) -> None:
@@ -33,7 +33,7 @@ class Shelf:
             raise InputError(
                 f"So many plans need room in {gettempdir()}: {error.strerror}. Free some, or set TMPDIR elsewhere."
             ) from error
-        return _Shelved(self, places)
+        return _OnDisk(self, places)
 
     @cached_property
     def file(self) -> IO[bytes]:
@@ -60,16 +60,16 @@ class _Place:
     shape: tuple[int, ...]
 
 
-class _Shelved(Mapping[str, Array]):
+class _OnDisk(Mapping[str, Array]):
     """An array is mapped anew at each use, and takes memory and a file handle only while it is held."""
 
-    def __init__(self, shelf: Shelf, places: dict[str, _Place | Array]) -> None:
-        self._shelf, self._places = shelf, places
+    def __init__(self, disk: DiskArrays, places: dict[str, _Place | Array]) -> None:
+        self._disk, self._places = disk, places
 
     def __getitem__(self, name: str) -> Array:
         if not isinstance(place := self._places[name], _Place):
             return place
-        return np.asarray(np.memmap(self._shelf.file, place.dtype, "r", place.offset, place.shape))
+        return np.asarray(np.memmap(self._disk.file, place.dtype, "r", place.offset, place.shape))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)

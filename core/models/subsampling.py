@@ -18,8 +18,8 @@ def as_one_of(cohort_size: int, plan: PriorPlan, method: type[Method] | None) ->
         return plan
     subject, share = plan.subject, PLANS_IN_FULL / cohort_size
     parts = {name: _thinned(geometry, share) for name, geometry in subject.parts.items()}
-    own = method.default_settings.subsampled(subject, share) if method else subject.own
-    return replace(plan, subject=Subject(subject.level_doses, parts, _thinned(subject.tissue, share), own))
+    features = method.default_settings.subsampled(subject, share) if method else subject.features
+    return replace(plan, subject=Subject(subject.level_doses, parts, _thinned(subject.tissue, share), features))
 
 
 def _thinned(geometry: Geometry, share: float) -> Geometry:

@@ -13,7 +13,7 @@ from ..anatomy.whole_course import require_whole_course
 from ..base.errors import InputError, Notice
 from ..dosimetry.dvh import dvh_on_grid
 from ..methods.base import Method, PriorPlan, Progress, subject_of
-from ..methods.similar_patients import MOST_PEERS, SimilarPatients
+from ..methods.similar_patients import MOST_SIMILAR, SimilarPatients
 from ..plan.case import PlannedDose
 from ..protocol.schema import ClinicalProtocol
 from .applicability import ModelRange
@@ -121,7 +121,7 @@ def train_model(
         plans=len(plans), patients=max(patients) + 1, folds=FOLDS, structures=accuracy, refined=dict(refined)
     )
     anatomies = tuple(sorted({plan.traits.anatomy for plan in plans}))
-    similar = SimilarPatients.of(plans).at_most(MOST_PEERS)
+    similar = SimilarPatients.of(plans).at_most(MOST_SIMILAR)
     ranges, landmarks = ModelRange.of(plans), Anatomies.of([plan.traits.landmarks for plan in plans])
     return Model(
         protocol,

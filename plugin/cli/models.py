@@ -24,7 +24,7 @@ def show(path: ModelFile, as_json: options.AsJson = False) -> None:
 
     model = load_model(path)
     facts = {"method": model.method.name, "options": model.options, "protocol": model.protocol.name}
-    facts |= {"state": model.state, "checksum": model.checksum}
+    facts |= {"state": model.state, "checksum": model.checksum, "version": model.version}
     if as_json:
         records = {name: getattr(model, name).model_dump() for name in ("range", "validation")}
         decisions = [decision.model_dump(mode="json") for decision in model.decisions]

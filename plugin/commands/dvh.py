@@ -10,7 +10,7 @@ from ...adapters.dicom.export import Export
 from ...adapters.dicom.sources import find_cases
 from ...core.anatomy.prescription import reference_doses_gy
 from ...core.anatomy.targets import lesions_among
-from ...core.base.errors import InputError, Notice
+from ...core.base.errors import InputError, Message, Notice, Remedy
 from ...core.base.threads import in_threads
 from ...core.dosimetry.fine_measure import FineMeasure
 from ...core.dosimetry.metrics import parse_metric
@@ -80,7 +80,7 @@ def dvh(
         text = f"Percentages of dose refer to {max(filter(None, references.values())):g} Gy, or to a target's own dose."
         unknown = [structure.name for structure, dose_gy in references.items() if dose_gy is None]
         if unknown:
-            text += f" That of {listed(unknown)} needs --prescription."
+            text = Message(text, f" That of {listed(unknown)} needs ", Remedy("target_dose"), ".")
         notices.append(Notice(text, bool(unknown)))
     if sparse := [structure.name for structure in case.structures if _is_in_single_slices(structure)]:
         text = f"{listed(sparse)} is drawn on slices far apart. Its metrics leave out what lies between them."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...core.base.errors import InputError
+from ...core.base.errors import InputError, Remedy
 from ...core.library.catalogue import is_library
 from ...core.library.entry import IDENTIFIER, Selection
 from ...core.library.serialization import content_digest
@@ -56,13 +56,14 @@ def open_or_start(root: Path, protocol: str | Path | None) -> Library:
     if protocol is None and is_library(root):
         return Library(root)
     if protocol is None:
-        raise InputError(f"{root} is not a library yet. To start it, name its protocol with --protocol.")
+        raise InputError(f"{root} is not a library yet. To start it, name its protocol with ", Remedy("protocol"), ".")
     rules = load_protocol(protocol)
     library = Library.create(root, rules)
     if not is_same_but_for_release(library.protocol, rules):
         raise InputError(
-            f"The library was started with another protocol ('{library.protocol.name}'). Leave out --protocol here; "
-            "train takes any protocol."
+            f"The library was started with another protocol ('{library.protocol.name}'). Leave out ",
+            Remedy("protocol"),
+            " here; train takes any protocol.",
         )
     return library
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from ...core.base.atomic_write import locked, read_files, real_path, require_writable, staging_for, write_file
-from ...core.base.errors import InputError
+from ...core.base.errors import InputError, Remedy
 from ...core.models.approval import Decision, State
 from ...core.models.model import Model
 from ...core.models.model_file import load_model, read_card, require_replaceable, with_decisions, with_protocol
@@ -24,7 +24,7 @@ def new_model(out: Path) -> Iterator[Path]:
             read_card(out)
         except InputError as error:
             raise InputError(
-                f"{out} is there already, and is no model that this priorplan can read. Choose another -o."
+                f"{out} is there already, and is no model that this priorplan can read. Choose ", Remedy("out"), "."
             ) from error
     before = read_files(target.parent, [target.name])
     require_replaceable(out)  # after reading, so that a decision falls either before this or counts as a change

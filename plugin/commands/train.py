@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.base.atomic_write import write_file
-from ...core.base.errors import InputError
+from ...core.base.errors import InputError, Remedy
 from ...core.commissioning.library_review import ON_SPARING
 from ...core.methods.base import Method, PriorPlan, Progress, no_progress
 from ...core.methods.registry import method_named
-from ...core.methods.similar_patients import MOST_PEERS
-from ...core.models.disk_arrays import Shelf
+from ...core.methods.similar_patients import MOST_SIMILAR
+from ...core.models.disk_arrays import DiskArrays
 from ...core.models.model import Validation
 from ...core.models.model_file import encode_model
 from ...core.models.outliers import poor_finding
@@ -32,7 +32,9 @@ def protocol_for(cases: Sequence[CaseSource], name_or_file: str | Path | None) -
     if name_or_file is not None:
         return load_protocol(name_or_file)
     if not isinstance(cases[0], Stored):
-        raise InputError("Name the protocol with --protocol. The protocols command lists the shipped ones.")
+        raise InputError(
+            "Name the protocol with ", Remedy("protocol"), ". The protocols command lists the shipped ones."
+        )
     return cases[0].library.protocol
 
 
@@ -60,7 +62,7 @@ def read_plans(
     refusals: list[Refusal] = []
 
     def read_all(stage: str, some: Sequence[CaseSource]) -> Iterator[tuple[PriorPlan, CaseSource]]:
-        shelf, count = Shelf(), len(some)
+        disk, count = DiskArrays(), len(some)
 
         def read(case: CaseSource) -> PriorPlan:
             return as_one_of(count, case.prior_plan(protocol, method), method)
@@ -69,7 +71,8 @@ def read_plans(
             if isinstance(result, Refusal):
                 refusals.append(result.told(tell))
             else:
-                yield replace(result, subject=replace(result.subject, own=shelf.keep(result.subject.own))), case
+                subject = replace(result.subject, features=disk.keep(result.subject.features))
+                yield replace(result, subject=subject), case
 
     found: dict[PriorPlan, CaseSource] = {}
     for plan, case in read_all("Reading plans", cases):
@@ -116,6 +119,6 @@ def train(
         LOG.info("Training %s on %d plans", learner.method.name, len(plans))
         model = train_model(plans, rules, learner, progress, tell_of_poor)
         write_file(draft, encode_model(model))
-    if len(plans) > MOST_PEERS:
-        tell("Note", f"as similar patients to show, the model keeps {MOST_PEERS} for each organ, over all overlaps.")
+    if len(plans) > MOST_SIMILAR:
+        tell("Note", f"as similar patients to show, the model keeps {MOST_SIMILAR} for each organ, over all overlaps.")
     return model.validation, refusals

@@ -16,8 +16,8 @@ from ..inputs.protocols import load_protocol
 
 if __name__ == "__main__":
     patient = prepare(prostate_phantom(1), load_protocol("prostate"), Choices())
-    seen = FeatureBatch.from_arrays(subject_of(patient, method_named("voxel-trees")).own)
-    seen.rays.gather(Scale.of([seen.beamlets])(seen.beamlets))
+    batch = FeatureBatch.from_arrays(subject_of(patient, method_named("voxel-trees")).features)
+    batch.rays.gather(Scale.of([batch.beamlets])(batch.beamlets))
     leaf = np.zeros(1, np.uint32)
     Trees(leaf, leaf.astype(np.uint16), leaf.astype(np.float32), leaf).predict(np.zeros((1, 1), np.float32))
     for module in ("button", "window.planner", "window.curves", "window.slices", "reports.exports"):

@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import Field, ValidationError
 
 from ...core.base.atomic_write import read_files
-from ...core.base.errors import InputError
+from ...core.base.errors import InputError, Remedy
 from ...core.base.json_model import Record
 from ..inputs.spreadsheet import write_csv
 from .cohort_notes import COMMENT, REVIEW, free_heading, read_notes
@@ -34,7 +34,9 @@ class CohortRecord(Record):
         """Returns the record as it was last written, or an empty one."""
         if (content := read_files(out, [RECORD]).get(RECORD)) is None:
             if (out / TABLE).exists():
-                raise InputError(f"{out / TABLE} is there without its {RECORD}. Restore that, or choose another -o.")
+                raise InputError(
+                    f"{out / TABLE} is there without its {RECORD}. Restore that, or choose ", Remedy("out"), "."
+                )
             return cls()
         try:
             record = cls.model_validate_json(content)

@@ -14,11 +14,12 @@ from ...core.base.atomic_write import (
     write_files,
     writing,
 )
-from ...core.base.errors import InputError
+from ...core.base.errors import InputError, Message, Remedy
 from .exports import SHEET, TEMPLATE
 from .file_kinds import CASE_REPORT, require_kind
 
 _REPORT = "report.html"
+_ELSEWHERE = Message("Choose ", Remedy("out"), ".")
 _OURS = ("prediction.json", "objectives.json", "qa.json", WRITTEN_DOSE, SHEET, TEMPLATE, _REPORT)
 _ELIGIBILITY = ("eligibility.json", "eligibility.html")
 _MADE_FROM = {WRITTEN_DOSE: ("qa.json",), "objectives.json": (SHEET, TEMPLATE)}
@@ -35,7 +36,7 @@ class ResultFolder:
         self.path, self._owner = path, _digest(identity)
         places = (place for each in inputs for place in (real_path(each), real_path(each.parent)))
         if any(place.is_relative_to(real_path(path)) for place in places):
-            raise InputError(f"The results would go into the case's own folder, {path}. Choose another -o.")
+            raise InputError(f"The results would go into the case's own folder, {path}. ", _ELSEWHERE)
         require_writable(path / RESULTS_MARKER)
         self._own_mark()
 
@@ -43,11 +44,11 @@ class ResultFolder:
         """Returns the marker's content: digests of the patient and of the last run's context, or nothing."""
         mark = read_files(self.path, [RESULTS_MARKER]).get(RESULTS_MARKER, b"")
         if mark and not mark.startswith(self._owner):
-            raise InputError(f"{self.path} holds the results of another patient or scan. Choose another -o.")
+            raise InputError(f"{self.path} holds the results of another patient or scan. ", _ELSEWHERE)
         if not mark and any(self.path.glob("*.dcm")):
-            raise InputError(f"{self.path} holds DICOM files that priorplan did not write. Choose another -o.")
+            raise InputError(f"{self.path} holds DICOM files that priorplan did not write. ", _ELSEWHERE)
         if not mark and (there := [name for name in (*_OURS, *_ELIGIBILITY) if (self.path / name).exists()]):
-            raise InputError(f"{self.path} holds a {there[0]} that is not known as this case's. Choose another -o.")
+            raise InputError(f"{self.path} holds a {there[0]} that is not known as this case's. ", _ELSEWHERE)
         require_kind(self.path / _REPORT, CASE_REPORT)
         return mark
 

@@ -4,6 +4,9 @@ from ...core.base.errors import Message
 
 _CONTROLS = {
     **dict.fromkeys(("match", "target", "prescription", "fractions"), "under Structures"),
+    "out": "another folder",
+    "protocol": "the protocol",
+    "target_dose": "a prescription",
     **dict.fromkeys(("export", "export_it"), "read again"),
     **dict.fromkeys(("regime", "curves_only", "approval"), ""),  # these are not for a planner to settle
     "candidate": "choose it under Structures",

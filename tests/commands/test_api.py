@@ -47,6 +47,10 @@ def test_options_and_warnings_are_those_of_the_commands(case, model_path, tmp_pa
         api.plan(case, model_path, tmp_path / "out", objectives="fixed")
     with pytest.raises(api.InputError, match="0 to 5, not 6"):
         api.plan(case, model_path, tmp_path / "out", rounds=6)
+    with pytest.raises(api.InputError, match="Name the protocol with protocol="):
+        api.train(case, tmp_path / "model")
+    with pytest.raises(api.InputError, match=r"own folder.* Choose another out"):
+        api.check(case, model_path, case.parent)
     with pytest.raises(api.InputError, match="no option neighbours=7"):
         api.train(case, tmp_path / "model", method="ovh-neighbours", options={"neighbours": 7})
 

@@ -79,15 +79,18 @@ def test_only_organs_in_the_same_planes_can_trade(patient):
     assert not lie_abreast(patient, parts["Larynx"], parts["Brainstem"])
 
 
-def test_a_model_of_the_first_release_explains_its_flags_and_keeps_its_rate(tmp_path):
-    zipfile.ZipFile(ROOT / "tests/compatibility/stored/format-1.zip").extractall(tmp_path)
-    spoil_sparing(tmp_path / "case", "Bladder", 12)
-    bladder = checked(tmp_path / "case", tmp_path / "voxel-trees.model", tmp_path)["structures"]["BLADDER"]
+def test_a_model_of_the_first_release_explains_its_flags_and_takes_another_rate(case, tmp_path):
+    stored = tmp_path / "stored"
+    zipfile.ZipFile(ROOT / "tests/compatibility/stored/format-1.zip").extractall(stored)
+    spoil_sparing(case, "Bladder", 12)
+    bladder = checked(case, stored / "voxel-trees.model", tmp_path)["structures"]["Bladder"]
     assert bladder["flagged"] and bladder["where"]["centre_mm"] and bladder["recovering_objective"]
-    with (tmp_path / "protocol.yaml").open("a", encoding="utf-8") as file:
-        file.write("\nflags: {false_alarms: 10 %}\n")
-    amend = ("model", "amend", tmp_path / "voxel-trees.model", "--protocol", tmp_path / "protocol.yaml")
-    assert run(*amend, "-o", tmp_path / "new.model").is_refusal("false_alarms", "Train again")
+    with (stored / "protocol.yaml").open("a", encoding="utf-8") as file:
+        file.write("\nflags: {false_alarms: 30 %}\n")
+    amend = ("model", "amend", stored / "voxel-trees.model", "--protocol", stored / "protocol.yaml")
+    assert run(*amend, "-o", stored / "new.model").status == 0
+    old, new = (load_model(stored / f"{name}.model").calibrations["Rectum/outside"] for name in ("voxel-trees", "new"))
+    assert new.flag_above < old.flag_above
 
 
 def test_the_rate_of_false_alarms_can_be_amended(model, model_path, tmp_path):

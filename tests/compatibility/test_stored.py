@@ -53,7 +53,8 @@ def test_a_stored_model_gives_the_predictions_and_objectives_that_it_did(stored,
 def test_a_model_and_a_library_of_format_2_open_whole(stored, tmp_path):
     expected = read(stored / "format-2.json")
     predicted(stored, "format-2", tmp_path, expected["curves"])
-    assert run("model", "show", stored / "format-2.model", "--json").json == expected["model"]
+    shown = run("model", "show", stored / "format-2.model", "--json").json
+    assert shown == expected["model"] | {"version": expected["version"]}
     assert run("library", "list", stored / "library-2", "--json").json["plans"] == expected["plans"]
     model = load_model(stored / "format-2.model")
     assert model.version == expected["version"] == "0.4.0"
@@ -116,7 +117,7 @@ def test_other_defaults_of_the_beam_model_move_no_stored_model(stored, tmp_path,
 
 def test_a_library_serves_cached_features_only_for_the_same_settings(stored, tmp_path, monkeypatch):
     def curves():
-        return library.prior_plan(entry, library.protocol, entry.choices, method).subject.own["rectum"]
+        return library.prior_plan(entry, library.protocol, entry.choices, method).subject.features["rectum"]
 
     library, method = Library(shutil.copytree(stored / "library", tmp_path / "library")), METHODS["beam-gru"]
     (entry,), usual = library.entries(), method.default_settings

@@ -28,12 +28,12 @@ def with_dose_halved(plan, organ):
     """In all that the plan holds about this organ."""
     anatomy = plan.subject
     parts = anatomy.parts | {organ: replace(anatomy.parts[organ], dose=anatomy.parts[organ].dose / 2)}
-    own = dict(anatomy.own)
+    own = dict(anatomy.features)
     if "dose" in own:
         own["dose"] = own["dose"].copy()
         own["dose"][own[f"rows/{organ}"]] /= 2
     achieved = {name: curve / 2 if name == organ else curve for name, curve in plan.achieved.items()}
-    return replace(plan, subject=replace(anatomy, parts=parts, own=own), achieved=achieved)
+    return replace(plan, subject=replace(anatomy, parts=parts, features=own), achieved=achieved)
 
 
 def assert_valid(estimate):

@@ -40,14 +40,14 @@ def test_a_networks_gradients_are_those_of_its_output():
 
 
 def test_a_value_far_beyond_the_library_is_held_near_it():
-    scale, rows = fitted(NAME)[0].ensemble.voxel_scale, prior_plan(NAME, 0).subject.own["rows"]
+    scale, rows = fitted(NAME)[0].ensemble.voxel_scale, prior_plan(NAME, 0).subject.features["rows"]
     assert np.abs(scale(np.full_like(rows, 6e4))).max() <= 6.001
     with pytest.raises(ValueError, match="other features"):
         scale(rows[:, 1:])
 
 
 def test_the_heavy_quick_plan_spares_more_than_the_light_one():
-    own = prior_plan(NAME, 0).subject.own
+    own = prior_plan(NAME, 0).subject.features
     cord, target = (own["rows"][own[f"rows/{name}"]].astype(float).mean(0) for name in ("SpinalCord", "High"))
     assert cord[HEAVY_PLAN] < 0.6 * cord[LIGHT_PLAN]
     assert target[[LIGHT_PLAN, HEAVY_PLAN]] == approx(1, abs=0.08)
@@ -74,7 +74,7 @@ def test_the_model_is_the_same_on_any_number_of_cores_and_from_plans_on_disk(mon
 def test_a_larger_library_keeps_fewer_rows_of_each_plan():
     plan, method = prior_plan(NAME, 0), fitted(NAME)[0]
     assert as_one_of(200, plan, VoxelTrees).subject is plan.subject
-    rows = {size: len(as_one_of(size, plan, VoxelTrees).subject.own["rows"]) for size in (200, 1000, 4000)}
+    rows = {size: len(as_one_of(size, plan, VoxelTrees).subject.features["rows"]) for size in (200, 1000, 4000)}
     assert rows[1000] < 0.3 * rows[200] and rows[4000] < 0.1 * rows[200]
 
     thin = as_one_of(1000, plan, VoxelTrees)

@@ -13,7 +13,7 @@ from priorplan.core.dosimetry.dvh import dvh_on_grid
 from priorplan.core.methods.base import PriorPlan, no_progress, subject_of
 from priorplan.core.methods.published import gru_network
 from priorplan.core.methods.registry import METHODS
-from priorplan.core.models.disk_arrays import Shelf
+from priorplan.core.models.disk_arrays import DiskArrays
 
 FOLDS = [0, 1, 0, 1, 0, 1]
 
@@ -66,5 +66,5 @@ def fitted(name):
 
 
 def on_disk(plans):
-    shelf = Shelf(room=0)
-    return [replace(plan, subject=replace(plan.subject, own=shelf.keep(plan.subject.own))) for plan in plans]
+    disk = DiskArrays(room=0)
+    return [replace(plan, subject=replace(plan.subject, features=disk.keep(plan.subject.features))) for plan in plans]

@@ -4,6 +4,7 @@ import pytest
 
 from priorplan.adapters.dicom.sources import Source
 from priorplan.core.base.errors import InputError
+from priorplan.core.protocol.choices import parse_choices
 from priorplan.plugin.inputs.choices import ChoiceSources
 
 
@@ -48,5 +49,5 @@ def test_backups_and_other_files_do_not_stand_in_the_way(tmp_path):
 
 def test_the_general_file_confirms_no_match(tmp_path):
     (tmp_path / "all.yaml").write_text("match: {Parotid_L: Par 1, Parotid_R: Par 2}")
-    settled = ChoiceSources(["Parotid_R=Par 2"], file=tmp_path / "all.yaml")
+    settled = ChoiceSources(parse_choices(["Parotid_R=Par 2"]), file=tmp_path / "all.yaml")
     assert settled.for_case(Source("case", tmp_path, ())).unconfirmed == ("Parotid_L",)

@@ -12,10 +12,11 @@ from priorplan.core import workflow
 from priorplan.core.anatomy.plan_traits import traits_of
 from priorplan.core.base.errors import InputError
 from priorplan.core.commissioning.eligibility import assess
+from priorplan.core.dose_engine.beam_model import BeamModel, BeamSettings
 from priorplan.core.dose_engine.optimizer import optimize
 from priorplan.core.dosimetry.fine_measure import FineMeasure
 from priorplan.core.dosimetry.metrics import parse_metric
-from priorplan.core.geometry.structure import Structure, bounds_mm, recipe
+from priorplan.core.geometry.structure import Structure, bounds_mm, recipe, unite
 from priorplan.core.models.calibration import correction_factor
 from priorplan.core.models.model import Prediction
 from priorplan.core.objectives.feasibility import anatomy_notices, prediction_notices
@@ -41,7 +42,9 @@ class InMemory:
         self.objectives = objectives
 
     def optimize(self):
-        self.dose = optimize(self.objectives, self.patient.case.beams, self.patient.body, self.patient.voxelizer)
+        targets = unite(*dict.fromkeys(item.region for item in self.objectives if item.asks_for_dose))
+        model = BeamModel(self.patient.case.beams, self.patient.body, targets, BeamSettings())
+        self.dose = optimize(self.objectives, model, self.patient.body, self.patient.voxelizer)
 
     def read_dose(self):
         return PlannedDose(self.dose)

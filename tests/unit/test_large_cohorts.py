@@ -26,9 +26,9 @@ def test_samples_from_plans_on_disk_hold_neither_memory_nor_files():
     samples = [TrainingSample.of(plan) for plan in on_disk(plans)]
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert held < 0.2 * sum(plan.subject.own["rows"].nbytes for plan in plans)
+    assert held < 0.2 * sum(plan.subject.features["rows"].nbytes for plan in plans)
     assert len(os.listdir("/dev/fd")) <= open_files + 1
-    assert np.array_equal(samples[-1].batch.spots, plans[-1].subject.own["spots"])
+    assert np.array_equal(samples[-1].batch.spots, plans[-1].subject.features["spots"])
 
 
 def test_thinned_geometry_keeps_its_overlaps_and_predictions():

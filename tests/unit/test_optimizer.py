@@ -6,16 +6,20 @@ from objective_effects import BODY, CASE, EFFECTS, TARGET
 from pytest import approx
 from scipy.optimize import approx_fprime
 
+from priorplan.core.dose_engine.beam_model import BeamModel, BeamSettings
 from priorplan.core.dose_engine.optimizer import optimize
 from priorplan.core.dose_engine.penalties import penalty
 from priorplan.core.dosimetry.dvh import dvh_on_grid
+from priorplan.core.geometry.structure import unite
 from priorplan.core.geometry.voxels import Voxelizer
 from priorplan.core.plan.objective import Objective, ObjectiveType
 
 BASE = Objective("PTV", TARGET, "uniform_dose", 60, 1, "")
 
 
-# Each objective, where to look, what it should bring about, and the value wanted.
+def optimized(objectives, voxelizer):
+    targets = unite(*dict.fromkeys(item.region for item in objectives if item.asks_for_dose))
+    return optimize(objectives, BeamModel(CASE.beams, BODY, targets, BeamSettings()), BODY, voxelizer)
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +29,13 @@ def voxelizer():
 
 @pytest.fixture(scope="module")
 def plain(voxelizer):
-    return optimize([BASE], CASE.beams, BODY, voxelizer)
+    return optimized([BASE], voxelizer)
 
 
 @pytest.mark.parametrize("kind", get_args(ObjectiveType))
 def test_each_type_of_objective_has_its_effect(voxelizer, plain, kind):
     added, region, measure, wanted = EFFECTS[kind]
-    dose = optimize([BASE, added], CASE.beams, BODY, voxelizer)
+    dose = optimized([BASE, added], voxelizer)
     before, after = (measure(dvh_on_grid(voxelizer.voxels(region), CASE.grid, each)) for each in (plain, dose))
     assert np.all(np.abs(before - wanted) > 5)
     if kind.startswith("max"):

@@ -84,7 +84,7 @@ def _conformal_fluence(model: BeamModel, patient: MatchedCase) -> Array:
 
 def _inputs(part: Located) -> Array:
     """Roughly between -1 and 1."""
-    return 2 * BEAMS * part.subject.own[part.name][_STEPS] - 1
+    return 2 * BEAMS * part.subject.features[part.name][_STEPS] - 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,9 +50,9 @@ class RawCurve:
 
 def raw_curves(subject: Subject, dose: Array) -> dict[str, RawCurve]:
     """Returns each part's uncorrected curve, from the predicted `dose` in each row of the subject's features."""
-    own = subject.own
+    features = subject.features
     return {
-        name: RawCurve.of(PartSample.from_arrays(own, name), own["rows"], dose, own.get("dose"))
+        name: RawCurve.of(PartSample.from_arrays(features, name), features["rows"], dose, features.get("dose"))
         for name in subject.parts
     }
 

@@ -74,7 +74,7 @@ class VoxelTrees:
 
     def estimate(self, subject: Subject) -> Estimates:
         return self.dvh_correction.estimates(
-            raw_curves(subject, self.ensemble.dose(FeatureBatch.from_arrays(subject.own)))
+            raw_curves(subject, self.ensemble.dose(FeatureBatch.from_arrays(subject.features)))
         )
 
     def dose(self, patient: MatchedCase, estimates: Estimates, parts_only: bool = False) -> Dose:

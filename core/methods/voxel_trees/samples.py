@@ -107,19 +107,19 @@ class TrainingSample:
     The `fit_rows` are in random order, without those of a structure that is not to be learned from this plan.
     """
 
-    own: Mapping[str, Array]
+    features: Mapping[str, Array]
     labels: Array
     fit_rows: Array
 
     @property
     def batch(self) -> FeatureBatch:
         """The plan's features, read anew at each use since a large cohort's arrays lie on disk."""
-        return FeatureBatch.from_arrays(self.own)
+        return FeatureBatch.from_arrays(self.features)
 
     @classmethod
     def of(cls, plan: PriorPlan) -> Self:
-        own = plan.subject.own
-        batch, fit_rows = FeatureBatch.from_arrays(own), own["taught"].copy()
+        features = plan.subject.features
+        batch, fit_rows = FeatureBatch.from_arrays(features), features["taught"].copy()
         for name in plan.subject.parts.keys() - plan.achieved.keys():
-            fit_rows = fit_rows[~np.isin(fit_rows, PartSample.from_arrays(own, name).rows)]
-        return cls(own, own["dose"] / batch.rows[:, LOCAL] - batch.rows[:, QUICK_DOSE], fit_rows)
+            fit_rows = fit_rows[~np.isin(fit_rows, PartSample.from_arrays(features, name).rows)]
+        return cls(features, features["dose"] / batch.rows[:, LOCAL] - batch.rows[:, QUICK_DOSE], fit_rows)

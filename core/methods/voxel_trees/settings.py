@@ -48,31 +48,33 @@ class VoxelSettings(FeatureSettings):
         maps = inputs.maps
         known = maps.in_body & (dose is not None and dose.grid.covered(maps.grid).ravel())
         body = shuffled(np.flatnonzero(known))[:_BODY_VOXELS]
-        own, voxels = sample_parts(inputs.features, body, self.part_voxels)
-        own |= vars(inputs.at(voxels))
+        features, voxels = sample_parts(inputs.features, body, self.part_voxels)
+        features |= vars(inputs.at(voxels))
         if dose is not None:
             cropped = {organ.optimized for organ in patient.organs if organ.optimized != organ.whole}
-            samples = [PartSample.from_arrays(own, part.name).rows for part in patient.parts if part not in cropped]
+            samples = [
+                PartSample.from_arrays(features, part.name).rows for part in patient.parts if part not in cropped
+            ]
             # A small structure's voxels are repeated, so that it counts as much as a large one.
             chosen = [np.resize(shuffled(rows), _VOXELS_PER_STRUCTURE) for rows in samples if len(rows)]
             fit_rows = shuffled(np.concatenate([np.searchsorted(voxels, body), *chosen]))
-            own["taught"] = fit_rows[known[voxels[fit_rows]]]
-            own["dose"] = (dose.at(maps.grid.points_mm(voxels)) / patient.prescription_gy).astype(np.float32)
-        return own
+            features["taught"] = fit_rows[known[voxels[fit_rows]]]
+            features["dose"] = (dose.at(maps.grid.points_mm(voxels)) / patient.prescription_gy).astype(np.float32)
+        return features
 
     def subsampled(self, subject: Subject, share: float) -> Arrays:
-        own, samples = subject.own, {}
-        quick_dose = own["rows"][:, LOCAL].astype(np.float32) * own["rows"][:, QUICK_DOSE]
+        features, samples = subject.features, {}
+        quick_dose = features["rows"][:, LOCAL].astype(np.float32) * features["rows"][:, QUICK_DOSE]
         for name in subject.parts:
-            sample = PartSample.from_arrays(own, name)
+            sample = PartSample.from_arrays(features, name)
             most = max(round(share * min(len(sample.rows), self.part_voxels)), _FEWEST_VOXELS)
             rows, cc = representatives(sample.rows, sample.cc, quick_dose[sample.rows], most)
             samples[name] = replace(sample, rows=rows, cc=cc)
-        fit_rows = own["taught"][: max(round(share * len(own["taught"])), _FEWEST_VOXELS)]
+        fit_rows = features["taught"][: max(round(share * len(features["taught"])), _FEWEST_VOXELS)]
         kept = np.unique(np.concatenate([fit_rows, *(sample.rows for sample in samples.values())]))
-        thin = vars(FeatureBatch.from_arrays(own).at(kept)) | {
+        thin = vars(FeatureBatch.from_arrays(features).at(kept)) | {
             "taught": kept.searchsorted(fit_rows),
-            "dose": own["dose"][kept],
+            "dose": features["dose"][kept],
         }
         for name, sample in samples.items():
             thin |= replace(sample, rows=kept.searchsorted(sample.rows)).arrays(name)
