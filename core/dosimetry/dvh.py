@@ -21,6 +21,7 @@ UNCOVERED_TOLERANCE = 0.005
 _FINE_VOXELS, _FEWEST_FILLED = 500_000, 50_000
 _MOST_FINE_VOXELS = 4_000_000
 _QUICK_VOXELS = (20_000, 100_000)  # as many as wanted, and at most
+_QUICK_CORNERS = 2000
 _FINEST_MM = 0.1
 
 
@@ -129,7 +130,7 @@ def dvh_fine(region: Region, dose: Dose, is_quick: bool = False) -> Dvh:
     if not share.size:
         return Dvh.of(share, share, uncovered_cc)
     # A partly filled sample may have its centre outside, so the extremes come from inside and from the outline.
-    reached = at_centres[sampled][share >= min(0.5, share.max())], at_nodes, _dose_on_outline(region, dose)
+    reached = at_centres[sampled][share >= min(0.5, share.max())], at_nodes, _dose_on_outline(region, dose, is_quick)
     low, high = min(own.min(initial=np.inf) for own in reached), max(own.max(initial=-np.inf) for own in reached)
     dose_gy, share = _hottest_first(_off_centre(at_centres)[sampled].clip(np.float32(low), np.float32(high)), share)
     dose_gy, cc = np.concatenate([[high], dose_gy, [low]], dtype=float), np.concatenate([[0.0], share, [0.0]])
@@ -168,7 +169,7 @@ def _dose_at_nodes(share: Array, grid: Grid, dose: Dose) -> Array:
     return gy[is_inside]
 
 
-def _dose_on_outline(region: Region, dose: Dose) -> Array:
+def _dose_on_outline(region: Region, dose: Dose, is_quick: bool) -> Array:
     """At the corners of every contour, and of the caps on each piece."""
     if not (isinstance(region, Structure) and isinstance(contours := region.shape, Contours)):
         return np.empty(0)
@@ -177,4 +178,6 @@ def _dose_on_outline(region: Region, dose: Dose) -> Array:
     for side, is_end in enumerate((np.r_[True, ~contours.is_joined], np.r_[~contours.is_joined, True])):
         rims.append(np.column_stack([contours.slabs_mm[planes, side], points])[is_end[planes]])
     corners = np.concatenate(rims)
+    if is_quick:
+        corners = corners[:: len(corners) // _QUICK_CORNERS + 1]
     return dose.at(corners[np.all([dose.grid.holds(axis, corners[:, axis]) for axis in range(3)], axis=0)])

@@ -4,6 +4,7 @@ import re
 from hashlib import sha256
 from typing import Self
 
+import numpy as np
 from pydantic import Field
 
 from ...core.base.json_model import Record
@@ -128,7 +129,7 @@ def row_of(name: str, forecast: PlanProposal, check: Check, dose: Dose) -> Row:
         organs=_organ_rows(check),
         agreement_score=check.agreement_score,
         was_trained_on=forecast.prediction.was_trained_on,
-        fingerprint=sha256(dose.gy.tobytes()).hexdigest()[:16],
+        fingerprint=sha256(np.ascontiguousarray(dose.gy)).hexdigest()[:16],
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pydicom
 import pytest
-from building import editing
+from building import editing, patient_of
 from pytest import approx
 from running import metrics, run
 
@@ -14,6 +14,7 @@ from priorplan.adapters.dicom.dose import read_dose, read_grid
 from priorplan.adapters.dicom.export import Export
 from priorplan.adapters.dicom.files import identify
 from priorplan.adapters.dicom.sources import find_cases
+from priorplan.adapters.dicom.system import DicomSystem
 from priorplan.core.dosimetry.dvh import dvh_fine
 
 
@@ -118,3 +119,13 @@ def test_phantom_structure_sets_are_read(exports, name, count):
     result = run("inspect", exports / f"{name}.dcm", "--json")
     volumes = [float(line.split('"')[3]) for line in result.out.splitlines() if "volume_cc" in line]
     assert len(volumes) == count and min(volumes) > 0
+
+
+def test_real_patients_raise_a_doubt_only_where_the_contour_is_not_the_organ(real):
+    def doubts(number):
+        (source,) = find_cases([real / f"openkbp/validation/pt_{number}"])
+        return patient_of(DicomSystem(source).read_case()).doubts
+
+    assert not any(doubts(number) for number in (201, 202, 203, 217))
+    (doubt,) = doubts(215)  # its cord is drawn in one piece with the back of the neck
+    assert "'SpinalCord'" in doubt and "too much" in doubt

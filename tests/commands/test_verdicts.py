@@ -4,7 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from building import change_dose
+from building import change_dose, rename
 from pytest import approx
 from running import ROOT, metrics, read, run
 
@@ -99,3 +99,13 @@ def test_five_metastases_are_each_judged_on_their_own_isodose(real):
     for metric in ("CI100%", "R50%"):
         whole_cc = found["PTV_ALL"][metric] * found["PTV_ALL"]["volume"]
         assert sum(each[metric] * each["volume"] for each in lesions) == approx(whole_cc, rel=0.03)
+
+
+def test_a_check_is_incomplete_until_the_side_is_confirmed(case, model_path, tmp_path):
+    rename(case, "Femur_Head_R", "Bone")
+    rename(case, "Femur_Head_L", "Femur_Head_R")
+    check = ("check", case, "--model", model_path, "-o", tmp_path / "out")
+    assert run(*check).status == 2
+    assert "left of the midline" in str(read(tmp_path / "out/case/qa.json"))
+    assert "check" not in run("inspect", case, "--json").json["cases"][0]["ready_for"]
+    assert run(*check, "--match", "Femur_Head_L=Femur_Head_R").status in (0, 1)

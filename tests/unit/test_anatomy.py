@@ -3,11 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from building import ball, case_of, dose_of, hollowed, patient_of, rename, rod
-from running import read, run
+from building import ball, case_of, dose_of, hollowed, patient_of, rod
 
-from priorplan.adapters.dicom.sources import find_cases
-from priorplan.adapters.dicom.system import DicomSystem
 from priorplan.core.anatomy.preparation import prepare
 from priorplan.core.base.errors import InputError
 from priorplan.core.plan.case import UNREADABLE
@@ -93,26 +90,6 @@ def test_a_doubted_organ_keeps_its_objectives_and_is_not_learned_from():
     assert len(prepare(case, HEAD_NECK, Choices()).spared_organs) == 2
     prior = prepare(case, HEAD_NECK, Choices(), dose_of(lambda x, y, z: 70, case.grid))
     assert [organ.slot for organ in prior.spared_organs] == ["Larynx"]
-
-
-def test_a_check_is_incomplete_until_the_side_is_confirmed(case, model_path, tmp_path):
-    rename(case, "Femur_Head_R", "Bone")
-    rename(case, "Femur_Head_L", "Femur_Head_R")
-    check = ("check", case, "--model", model_path, "-o", tmp_path / "out")
-    assert run(*check).status == 2
-    assert "left of the midline" in str(read(tmp_path / "out/case/qa.json"))
-    assert "check" not in run("inspect", case, "--json").json["cases"][0]["ready_for"]
-    assert run(*check, "--match", "Femur_Head_L=Femur_Head_R").status in (0, 1)
-
-
-def test_real_patients_raise_a_doubt_only_where_the_contour_is_not_the_organ(real):
-    def doubts(number):
-        (source,) = find_cases([real / f"openkbp/validation/pt_{number}"])
-        return patient_of(DicomSystem(source).read_case(), HEAD_NECK).doubts
-
-    assert not any(doubts(number) for number in (201, 202, 203, 217))
-    (doubt,) = doubts(215)  # its cord is drawn in one piece with the back of the neck
-    assert "'SpinalCord'" in doubt and "too much" in doubt
 
 
 def targets(*structures, stated=None, **options):
