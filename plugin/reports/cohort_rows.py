@@ -129,7 +129,7 @@ def row_of(name: str, forecast: PlanProposal, check: Check, dose: Dose) -> Row:
         organs=_organ_rows(check),
         agreement_score=check.agreement_score,
         was_trained_on=forecast.prediction.was_trained_on,
-        fingerprint=sha256(np.ascontiguousarray(dose.gy)).hexdigest()[:16],
+        fingerprint=sha256(np.ascontiguousarray(dose.gy).data).hexdigest()[:16],
     )
 
 
