@@ -11,7 +11,6 @@ import pytest
 from doubles.sites import build_eclipse
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
-from openkbp_to_dicom import LEFT_OUT
 from running import SHARED_DATA, Result, run
 
 from priorplan.core.models.model_file import load_model
@@ -26,8 +25,6 @@ settings.load_profile("seeded")
 
 
 LONG_FILES = ("openkbp", "commissioning", "commands", "installation", "safety", "library", "buttons", "window")
-# To keep the suite short, it unpacks and trains on only these of OpenKBP's training patients.
-TRAINING_HALF = sorted({f"pt_{number}" for number in range(1, 201)} - {*LEFT_OUT})[::2]
 
 
 def pytest_collection_modifyitems(items):
@@ -87,19 +84,10 @@ def real(tmp_path_factory):
     if not (SHARED_DATA / "unpack.py").is_file():
         pytest.skip("the real test data is not in ../shared/data")
 
-    def unused(folder, names):
-        return [name for name in names if Path(folder).name == "train" and name.split(".")[0] not in TRAINING_HALF]
-
     def fill(folder):
-        packed = shutil.copytree(SHARED_DATA, tmp_path_factory.mktemp("packed") / "data", ignore=unused)
-        subprocess.run([sys.executable, packed / "unpack.py", folder], check=True)
+        subprocess.run([sys.executable, SHARED_DATA / "unpack.py", folder], check=True)
 
     return made_once("real", tmp_path_factory, fill)
-
-
-@pytest.fixture(scope="session")
-def training_half(real):
-    return [real / "openkbp/train" / name for name in TRAINING_HALF]
 
 
 @pytest.fixture

@@ -1,7 +1,4 @@
-"""The main job on real anatomy, scored by the data set's own scorer.
-
-To keep the suite short it trains on half of the plans; benchmarks/default_method.py uses all.
-"""
+"""The main job on real anatomy, scored by the data set's own scorer."""
 
 import json
 import shutil
@@ -12,13 +9,18 @@ import openkbp_scores
 import pytest
 from pytest import approx
 from running import SHARED_DATA, read, run, run_apart
+from spots import SPOTS, spot_trials
+
+from priorplan.core.models.model_file import load_model
+from priorplan.plugin.inputs.cases import exported
+from priorplan.plugin.inputs.choices import ChoiceSources
 
 
 @pytest.fixture(scope="module")
-def head_neck(training_half, tmp_path_factory):
+def head_neck(real, tmp_path_factory):
     path = tmp_path_factory.mktemp("openkbp") / "head-neck.model"
-    result = run_apart("train", *training_half, "--protocol", "head-neck", "-o", path)
-    assert result.status == 0 and "98 plans" in result.out, result.err
+    result = run_apart("train", real / "openkbp/train", "--protocol", "head-neck", "-o", path)
+    assert result.status == 0 and "196 plans" in result.out, result.err
     return path
 
 
@@ -34,7 +36,7 @@ def test_predictions_on_the_validation_patients(real, head_neck, tmp_path):
     out = tmp_path / "predicted"
     assert run("predict", real / "openkbp/validation-blind", "--dose", "--model", head_neck, "-o", out).status == 0
     scores = score(out)
-    assert scores["patients"] == 40 and scores["dvh_score"] <= 1.9 and scores["organ_mean_error"] <= 1.8
+    assert scores["patients"] == 40 and scores["dvh_score"] <= 1.75 and scores["organ_mean_error"] <= 1.65
     assert 0.86 <= scores["band_coverage"] <= 0.94 and scores["curve_against_own_dose"] <= 0.3
 
 
@@ -56,3 +58,18 @@ def test_plans_on_the_validation_patients(real, head_neck, tmp_path):
     scores, of_benchmarks = score(tmp_path / "plans"), openkbp_scores.score(tmp_path / "plans", tmp_path)
     assert scores["organ_mean_minus_reference"] < 0
     assert {key: of_benchmarks[key] for key in scores} == approx(scores, abs=0.0011)
+
+
+def test_spots_in_the_validation_plans_are_flagged_as_unsafe(real, head_neck):
+    model = load_model(head_neck)
+    for source in exported([real / "openkbp/validation"], ChoiceSources())[1::8]:
+        assert [finding and finding.rank for finding in spot_trials(source, model).values()] == ["unsafe"] * len(SPOTS)
+
+
+def test_an_underdosed_target_is_flagged_and_a_tenth_of_a_gray_is_not(real, head_neck, tmp_path):
+    cases = [real / "openkbp/validation" / name for name in ("pt_217", "pt_220")]
+    assert run("check", *cases, "--model", head_neck, "-o", tmp_path).status == 1
+    found = [
+        [(f["cause"], f["structure"]) for f in read(tmp_path / case.name / "qa.json")["findings"]] for case in cases
+    ]
+    assert found[0] == [("hard_limit", "SpinalCord")] and ("coverage_floor", "PTV70") in found[1]

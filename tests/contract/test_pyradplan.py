@@ -100,7 +100,8 @@ def test_plan_uses_the_ct_and_says_so(model_path, tmp_path):
     write_files(case, case_files(replace(CASE, beams=CASE.beams[:1])))
     for medium, correction in (("in water", "WATER"), ("on the CT", "IMAGE")):
         result = run("plan", case, "--model", model_path, "--engine", "pyradplan", "-o", tmp_path / medium)
-        assert result.status in (0, 1), result.err
+        (gap,) = read(tmp_path / medium / "case/qa.json")["incomplete_because"]
+        assert result.status == 2 and gap.startswith("Rectum has no contours")  # this one is only 18 mm long
         dose = pydicom.dcmread(tmp_path / medium / "case/dose.dcm")
         assert (dose.DoseComment, dose.TissueHeterogeneityCorrection) == (
             f"priorplan pyRadPlan {medium}. NOT FOR TREATMENT",
