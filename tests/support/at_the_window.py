@@ -12,14 +12,14 @@ def work(steps):
     A failure ends the engine, so that the shell shows the traceback.
     """
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    # Now, since an import beside those of the engine's worker thread can leave pydantic half imported.
+    from clicking import Hands
     from PySide6.QtCore import QTimer
 
     from priorplan.plugin.window.opening import PlannerWindow
 
     def work_and_close(window):
         try:
-            from clicking import Hands
-
             print("a stray print")
             os.write(1, b"and a library's")
             hands = Hands(window)
